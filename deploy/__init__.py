@@ -1,0 +1,1 @@
+"""The local broker, and the files that deploy and watch nextpick."""

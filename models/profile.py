@@ -1,0 +1,99 @@
+"""One user. The worker and the offline commands all go through this class."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from models.domain import Domain, DomainState, Observer
+from models.lineup import Lineup
+from schemas import limits
+from schemas.errors import Refusal
+from schemas.events import Event, Request, Situation
+from schemas.records import Prediction
+from schemas.times import offset_minutes
+
+
+class ProfileState(Struct, array_like=True):
+    """`offset` is the last UTC offset that the user sent, in an event at `offset_time`."""
+
+    offset: int | None = None
+    offset_time: float = 0.0
+    domains: dict[str, DomainState] = {}
+
+
+class Profile:
+    """Methods that take an input raise `Refusal` before they change anything."""
+
+    def __init__(self, user: str, lineup: Lineup, state: ProfileState | None = None) -> None:
+        state = state or ProfileState()
+        self.user = user
+        self.lineup = lineup
+        self.sampled = lineup.samples(user)
+        self._offset, self._offset_time = state.offset, state.offset_time
+        self.domains = {name: self._open(name, kept) for name, kept in state.domains.items()}
+
+    def state(self) -> ProfileState:
+        domains = {name: domain.state() for name, domain in self.domains.items()}
+        return ProfileState(self._offset, self._offset_time, domains)
+
+    def learn(self, event: Event, observe: Observer | None = None) -> bool:
+        """Learn an event, unless it is a repeat. Returns whether it was new."""
+        domain = self.domains.get(event.domain) or self._add(event.domain)
+        if not domain.learn(event, self._local_offset(event), observe):
+            return False
+        if event.offset is not None and event.time >= self._offset_time:
+            self._offset, self._offset_time = event.offset, event.time
+        return True
+
+    def control(self, request: Request) -> None:
+        """Carry out `hide`, `unhide` or `remove`."""
+        domain = self.domains.get(request.domain)
+        if request.action == "hide":
+            (domain or self._add(request.domain)).hide(request.item)
+        elif domain and request.action == "unhide":
+            domain.hidden.discard(request.item)
+        elif domain and request.action == "remove":
+            domain.remove(request.item)
+
+    def follow(self, event: Event, origin: str) -> Prediction:
+        """The list to show after a learned event, for whenever the user looks next."""
+        domain = self.domains[event.domain]
+        items = domain.suggest(domain.last, "ahead", self.lineup.list_length)
+        at = datetime.fromtimestamp(event.time, UTC)
+        return Prediction(
+            self.user, domain.name, domain.served, at, "event", origin, domain.events_seen, items
+        )
+
+    def answer(self, request: Request, origin: str) -> Prediction:
+        """The reply to a command: for now after `predict`, and for ahead after the others."""
+        domain = self.domains.get(request.domain) or self._open(request.domain, DomainState())
+        k = request.k or len(request.candidates or ()) or self.lineup.list_length
+        if request.action == "predict":
+            context = domain.context(request, self._local_offset(request))
+            items = domain.suggest(context, "now", k, request.candidates)
+            if request.explain:
+                domain.explain(context, items)
+        else:
+            items = domain.suggest(domain.last, "ahead", k)
+        at = datetime.fromtimestamp(request.time, UTC)
+        reply = Prediction(
+            self.user, domain.name, domain.served, at, "request", origin, domain.events_seen, items
+        )
+        reply.request_id = request.id or origin
+        return reply
+
+    def _open(self, name: str, state: DomainState) -> Domain:
+        return Domain(name, self.lineup.running(name, self.sampled), state)
+
+    def _add(self, name: str) -> Domain:
+        if len(self.domains) >= limits.DOMAINS:
+            raise Refusal("over_limit", f"`domain`: a user can have at most {limits.DOMAINS}")
+        domain = self.domains[name] = self._open(name, DomainState())
+        return domain
+
+    def _local_offset(self, at: Situation) -> int:
+        if at.offset is not None:
+            return at.offset
+        if self._offset is not None:
+            return self._offset
+        return offset_minutes(datetime.fromtimestamp(at.time, self.lineup.zone))

@@ -1,0 +1,30 @@
+"""The settings that choose models. Kept apart from them so that `--help` loads none."""
+
+from dataclasses import dataclass
+
+from schemas import limits
+from schemas.settings import setting
+
+
+@dataclass(frozen=True)
+class Tuning:
+    param: tuple[str, ...] = setting((), "A model's parameter, as MODEL.NAME=VALUE.")
+    prior: tuple[str, ...] = setting(
+        (), "A prior from `nextpick train`, as FILE for all domains or DOMAIN=FILE."
+    )
+
+
+@dataclass(frozen=True)
+class Serving:
+    model: tuple[str, ...] = setting(
+        (), "The model to serve, as NAME for all domains or DOMAIN=NAME. The default is habit."
+    )
+    list_length: int = setting(7, "Items in a published list.", min=1, max=limits.LIST_LENGTH)
+
+
+@dataclass(frozen=True)
+class Shadowing:
+    shadow: tuple[str, ...] = setting(
+        (), "A model to score live without publishing it. mru is always scored."
+    )
+    shadow_share: float = setting(0.05, "Share of users that shadow models run on.", min=0, max=1)

@@ -1,0 +1,1 @@
+"""Records, their validation, and log readers."""

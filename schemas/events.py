@@ -1,0 +1,59 @@
+"""Inputs after validation: one spelling for each time, id and phone number."""
+
+from msgspec import Struct
+
+from schemas.records import CALL, Action, Call, Direction, Usage
+
+
+class Situation(Struct, array_like=True, gc=False):
+    """Who, when and where. `time` is epoch seconds; `offset` is minutes east of UTC."""
+
+    user: str
+    domain: str
+    time: float
+    offset: int | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    wifi: str | None = None
+    cell: str | None = None
+    id: str | None = None
+
+
+class Event(Situation):
+    """A selection or a call. Usage has no direction, and a withheld number has no item."""
+
+    item: str = ""
+    direction: Direction | None = None
+    duration: float | None = None
+
+    @property
+    def is_selection(self) -> bool:
+        """Whether the user chose the item, so that the event is predicted and scored."""
+        return self.item != "" and (self.direction is None or self.direction == "outgoing")
+
+    def record(self) -> Usage | Call:
+        """The record that publishes this event."""
+        record: Usage | Call
+        if self.direction is None:
+            record = Usage(user=self.user, timestamp=self.time, item=self.item)
+            record.domain = self.domain
+        else:
+            record = Call(
+                user=self.user, timestamp=self.time, contact=self.item, direction=self.direction
+            )
+            record.duration = self.duration
+            record.domain = None if self.domain == CALL else self.domain
+        record.id, record.tz_offset_minutes = self.id, self.offset
+        record.latitude, record.longitude = self.latitude, self.longitude
+        record.wifi, record.cell = self.wifi, self.cell
+        return record
+
+
+class Request(Situation):
+    """A command."""
+
+    action: Action = "predict"
+    item: str = ""
+    k: int | None = None
+    candidates: list[str] | None = None
+    explain: bool = False

@@ -1,0 +1,1 @@
+"""The Faust worker and everything else that talks to Kafka."""
