@@ -1,30 +1,42 @@
 """What the commands that read logs share: the LOG arguments, their flags, and the reading."""
 
 import functools
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from nextpick.options import Decorator, Handler, settings
+from schemas.logsettings import Reading
 from schemas.settings import Locale
 
 if TYPE_CHECKING:
     from schemas.logs import Log
+
+_NAMED = 5
 
 
 @dataclass(frozen=True)
 class LogFiles:
     paths: tuple[Path, ...]
     locale: Locale
+    reading: Reading = field(default_factory=Reading)
 
-    def read(self) -> "Log":
-        """Read all the files, and say on standard error what was left out and why."""
+    def read(self, *, quiet: bool = False) -> "Log":
+        """Read all the files, and say on standard error what was left out and why.
+
+        `quiet` is for a command that prints the `summary` itself.
+        """
         from schemas.logs import read_logs
         from schemas.rules import Rules
 
-        return read_logs(self.paths, Rules(self.locale))
+        log = read_logs(self.paths, Rules(self.locale), self.reading)
+        if not quiet and (losses := _losses(log)):
+            click.echo("\n".join([_totals(log), *losses]), err=True)
+        return log
 
 
 def log_files(*, required: bool = True) -> Decorator:
@@ -32,11 +44,53 @@ def log_files(*, required: bool = True) -> Decorator:
 
     def decorate(handler: Handler) -> Handler:
         @functools.wraps(handler)
-        def gathered(log: tuple[Path, ...], locale: Locale, **rest: Any) -> None:
-            handler(logs=LogFiles(log, locale), **rest)
+        def gathered(log: tuple[Path, ...], locale: Locale, reading: Reading, **rest: Any) -> None:
+            handler(logs=LogFiles(log, locale, reading), **rest)
 
         file = click.Path(exists=True, dir_okay=False, path_type=Path)
         argument = click.argument("log", nargs=-1, required=required, type=file)
-        return argument(settings(locale=Locale)(gathered))
+        return argument(settings(locale=Locale, reading=Reading)(gathered))
 
     return decorate
+
+
+def summary(log: "Log") -> str:
+    """What a log holds and what became of every other row, as plain text."""
+    lines = [_totals(log)]
+    if events := log.events:
+        users = Counter(event.user for event in events)
+        domains = Counter(event.domain for event in events)
+        lines += [
+            f"Users: {len(users):,} ({_commonest(users)})",
+            f"Domains: {len(domains):,} ({_commonest(domains)})",
+            f"From {_minute(events[0].time)} to {_minute(events[-1].time)} UTC",
+        ]
+    return "\n".join(lines + _losses(log))
+
+
+def _totals(log: "Log") -> str:
+    return (
+        f"Rows: {log.rows:,} read, {len(log.events):,} usable, {log.refused.total():,} refused, "
+        f"{log.left_out.total():,} left out"
+    )
+
+
+def _losses(log: "Log") -> list[str]:
+    lines = []
+    for reason, count in log.refused.most_common():
+        examples = log.examples[reason]
+        lines.append(f"Refused as {reason}: {count:,}")
+        lines += [f"  {example}" for example in examples]
+        if count > len(examples):
+            lines.append(f"  and {count - len(examples):,} more")
+    lines += [f"Left out, {why}: {count:,}" for why, count in log.left_out.most_common()]
+    return lines + [f"No rows in {file}" for file in log.empty_files]
+
+
+def _commonest(counts: Counter[str]) -> str:
+    named = [f"{name!r} {count:,}" for name, count in counts.most_common(_NAMED)]
+    return ", ".join(named + ["..."] * (len(counts) > _NAMED))
+
+
+def _minute(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}"
