@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nextpick.options import Decorator, Handler, settings
+from schemas.errors import NextpickError
 from schemas.logsettings import Reading
 from schemas.settings import Locale
 
@@ -33,9 +34,12 @@ class LogFiles:
         from schemas.logs import read_logs
         from schemas.rules import Rules
 
-        log = read_logs(self.paths, Rules(self.locale), self.reading)
+        try:
+            log = read_logs(self.paths, Rules(self.locale), self.reading)
+        except NextpickError as error:
+            raise NextpickError(_text([str(error)])) from None
         if not quiet and (losses := _losses(log)):
-            click.echo("\n".join([_totals(log), *losses]), err=True)
+            click.echo(_text([_totals(log), *losses]), err=True)
         return log
 
 
@@ -65,7 +69,13 @@ def summary(log: "Log") -> str:
             f"Domains: {len(domains):,} ({_commonest(domains)})",
             f"From {_minute(events[0].time)} to {_minute(events[-1].time)} UTC",
         ]
-    return "\n".join(lines + _losses(log))
+    return _text(lines + _losses(log))
+
+
+def _text(lines: list[str]) -> str:
+    from nextpick.display import harmless
+
+    return "\n".join(map(harmless, lines))
 
 
 def _totals(log: "Log") -> str:

@@ -1,5 +1,6 @@
 """From files to events."""
 
+import os
 import time
 from array import array
 from collections import deque
@@ -16,7 +17,7 @@ from schemas.logs.batches import Batch, Columns
 from schemas.logs.cells import Cells
 from schemas.logs.exports import DETAILS
 from schemas.logs.layouts import FIELDS, Layouts
-from schemas.logs.log import FileLog, Log, Unreadable, printable
+from schemas.logs.log import FileLog, Log, Unreadable
 from schemas.logsettings import Reading
 from schemas.rules import Rules
 
@@ -33,7 +34,7 @@ def read_logs(paths: Sequence[Path], rules: Rules, reading: Reading | None = Non
     if paths and not log.events:
         causes = [f"{why}: {count:,}" for why, count in log.left_out.items()]
         cause = f"all were left out ({'; '.join(causes)})" if causes else "there are no rows"
-        raise NextpickError(f"no usable row in {printable(', '.join(map(str, paths)))}: {cause}")
+        raise NextpickError(f"no usable row in {', '.join(map(str, paths))}: {cause}")
     if paths and layouts.unused:
         raise NextpickError(f"no log has a column {min(layouts.unused)!r}: check --column")
     log.events.sort(key=attrgetter("time"))
@@ -43,7 +44,7 @@ def read_logs(paths: Sequence[Path], rules: Rules, reading: Reading | None = Non
 
 
 def _read_file(path: Path, rules: Rules, reading: Reading, layouts: Layouts) -> Log:
-    log = FileLog(file=printable(str(path)))
+    log = FileLog(file=str(path))
     try:
         with closing(text.blocks(path, reading.encoding)) as blocks:
             # The last row may be the one that shows how to read the first, so all are seen first.
@@ -111,7 +112,7 @@ def _values(
 def _stem(path: Path) -> str:
     while path.suffix.lower() in _SUFFIXES:
         path = path.with_suffix("")
-    return printable(path.name)
+    return os.fsencode(path.name).decode(errors="replace")
 
 
 def _merge_repeats(log: Log, seconds: float) -> None:

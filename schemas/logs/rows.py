@@ -9,7 +9,7 @@ from msgspec import ValidationError, convert
 from schemas.errors import Refusal
 from schemas.logs.batches import Columns
 from schemas.logs.choices import Later
-from schemas.logs.log import FileLog, Unreadable, printable
+from schemas.logs.log import FileLog, Unreadable
 from schemas.records import Call, Usage
 from schemas.rules import Rules
 
@@ -91,4 +91,4 @@ def _settled(row: tuple[Any, ...], kind: _Kind, line: int) -> Usage | Call:
         return convert(fields, kind)
     except ValidationError as error:
         cause = str(error).replace("Object missing required field", "no value for")
-        raise Refusal("invalid_field", printable(cause)) from None
+        raise Refusal("invalid_field", cause) from None
