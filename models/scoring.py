@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def best(items: Items, scores: Sequence[float], limit: int) -> Ranking:
-    """The candidates by `scores`, which is indexed by slot. The sort keeps ties in recency order."""
+    """The candidates by `scores`, which is indexed by slot. Ties stay in recency order."""
     slots = sorted(items.recent, key=scores.__getitem__, reverse=True)[:limit]
     return Ranking(slots, [scores[slot] for slot in slots])
 

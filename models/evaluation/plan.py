@@ -1,0 +1,96 @@
+"""What an evaluation runs: its settings, checked before any log is read."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import tzinfo
+from typing import NamedTuple
+
+from models.evaluation.settings import Evaluation
+from models.lineup import Lineup
+from models.registry import BASELINE, MODELS, predictor_class
+from models.settings import Serving, Shadowing, Tuning
+from schemas.errors import NextpickError
+
+WITH_PRIOR = "habit"
+
+_POWERS = ",".join(f"{10 ** (half / 2):.6g}" for half in range(-6, 1))
+# The grids of the app paper's section 6.
+PAPER_SWEEPS = (
+    f"cll.rate={_POWERS}",
+    f"wd.decay={_POWERS}",
+    "knn.k=1,3,5,10,20,40,80,160,320,640,1280,2560",
+)
+
+
+class Trial(NamedTuple):
+    """One pass over a user's events. `labels` names the result of each model that is scored."""
+
+    lineup: Lineup
+    labels: dict[str, str]
+
+
+class Plan:
+    """`sweeps` maps MODEL.NAME to its values. A swept model's label is MODEL.NAME=VALUE."""
+
+    def __init__(
+        self,
+        settings: Evaluation,
+        tuning: Tuning | None = None,
+        zone: tzinfo | None = None,
+        *,
+        paper_sweeps: bool = False,
+    ) -> None:
+        self.settings, self.tuning, self.zone = settings, tuning or Tuning(), zone
+        names = MODELS if settings.models == "all" else _split(settings.models)
+        self.models = list(dict.fromkeys([BASELINE, *names]))
+        for name in self.models:
+            predictor_class(name)
+        self.lengths = _lengths(settings.recall)
+        usual = [s for s in PAPER_SWEEPS if paper_sweeps and model_of(s) in self.models]
+        self.sweeps = dict(map(_sweep, [*usual, *settings.sweep]))
+        if settings.cross_validate:
+            self._check_folding()
+        self.trials(self.tuning)
+
+    def lineup(self, names: list[str], tuning: Tuning | None = None) -> Lineup:
+        """Runs these models for every user."""
+        shadowing = Shadowing(tuple(names[1:]), shadow_share=1.0)
+        return Lineup(Serving((names[0],)), tuning or self.tuning, shadowing, self.zone)
+
+    def trials(self, tuning: Tuning) -> list[Trial]:
+        """All models together, then each swept value alone."""
+        trials = [Trial(self.lineup(self.models, tuning), {name: name for name in self.models})]
+        for target, values in self.sweeps.items():
+            for label in (f"{target}={value}" for value in values):
+                swept = replace(tuning, param=(*tuning.param, label))
+                name = model_of(target)
+                trials.append(Trial(self.lineup([name], swept), {label: name}))
+        return trials
+
+    def _check_folding(self) -> None:
+        if WITH_PRIOR not in self.models:
+            raise NextpickError(f"--cross-validate fits {WITH_PRIOR}'s prior: add it to --models")
+        if self.tuning.prior or f"{WITH_PRIOR}.prior" in self.sweeps:
+            raise NextpickError("--cross-validate fits its own priors: leave out the given one")
+
+
+def model_of(label: str) -> str:
+    return label.partition(".")[0]
+
+
+def _split(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+
+
+def _lengths(text: str) -> list[int]:
+    given: Iterable[str] = _split(text)
+    if not all(n.isdecimal() and len(n) < 10 and int(n) > 0 for n in given):
+        raise NextpickError(f"--recall {text!r} is not a list of lengths, like 5,7,15")
+    return sorted({1, 6, *map(int, given)})
+
+
+def _sweep(entry: str) -> tuple[str, list[str]]:
+    target, _, values = entry.partition("=")
+    if "." not in target or not _split(values):
+        raise NextpickError(f"--sweep {entry!r} is not MODEL.NAME=a,b,c, like knn.k=10,40,160")
+    return target, _split(values)

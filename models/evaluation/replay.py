@@ -1,0 +1,103 @@
+"""Plays users' events through their profiles, and notes where each selection stood in each list."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from math import nan
+
+from models.domain import Domain, Observer
+from models.evaluation.plan import Trial
+from models.evaluation.settings import Evaluation
+from models.measures import MISS
+from models.predictor import Context
+from models.profile import Profile
+from schemas import limits
+from schemas.errors import Refusal
+from schemas.events import Event
+
+REPEAT = "repeat"
+_BATCH_EVENTS = 4000
+
+Timeline = list[Event]  # One user's events, in time order.
+
+
+@dataclass
+class Trace:
+    """`positions` and `confidences` have an entry for each selection, user after user.
+
+    A confidence is the probability of the list's first item, or NaN. A model that gives no
+    probabilities has none. `unlearned` counts repeats, and refusals by reason.
+    """
+
+    positions: dict[str, "array[int]"]
+    confidences: dict[str, "array[float]"]
+    selections: dict[str, int] = field(default_factory=dict)
+    unlearned: Counter[str] = field(default_factory=Counter)
+    domains: set[str] = field(default_factory=set)
+
+
+def timelines(events: Iterable[Event]) -> list[Timeline]:
+    """Longest first, so that no core is left with a long one at the end."""
+    by_user: dict[str, Timeline] = defaultdict(list)
+    for event in events:
+        by_user[event.user].append(event)
+    return sorted(by_user.values(), key=lambda timeline: (-len(timeline), timeline[0].user))
+
+
+def batches(users: Iterable[Timeline]) -> Iterator[list[Timeline]]:
+    """Runs of users, each worth sending to another process."""
+    batch, size = [], 0
+    for timeline in users:
+        batch.append(timeline)
+        size += len(timeline)
+        if size >= _BATCH_EVENTS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def play(profile: Profile, events: Timeline, observe: Observer | None = None) -> Counter[str]:
+    """Learn the events, and count those that were not learned."""
+    unlearned: Counter[str] = Counter()
+    learn = profile.learn
+    for event in events:
+        try:
+            if not learn(event, observe):
+                unlearned[REPEAT] += 1
+        except Refusal as refusal:
+            unlearned[refusal.reason] += 1
+    return unlearned
+
+
+def replay(users: Iterable[Timeline], trial: Trial, settings: Evaluation) -> Trace:
+    """Positions are in the whole ranking, however long the published list is."""
+    trace = Trace(
+        {label: array("h") for label in trial.labels}, {label: array("f") for label in trial.labels}
+    )
+    notes = [
+        (name, trace.positions[label].append, trace.confidences[label])
+        for label, name in trial.labels.items()
+    ]
+    scored = next(iter(trace.positions.values()))
+    moment, only, everything = settings.moment, settings.domain, limits.ITEMS
+
+    def observe(domain: Domain, event: Event, context: Context) -> None:
+        if only and domain.name != only:
+            return
+        if moment == "ahead":
+            context = domain.last
+        slot = domain.items.slots.get(event.item)
+        for name, note_position, confidences in notes:
+            slots, _, chances = domain.rank(name, context, moment, everything)
+            note_position(MISS if slot is None else slots.index(slot) + 1)
+            if chances is not None:
+                confidences.append(chances[0] if slots else nan)
+
+    for events in users:
+        profile, before = Profile(events[0].user, trial.lineup), len(scored)
+        trace.unlearned.update(play(profile, events, observe))
+        trace.selections[profile.user] = len(scored) - before
+        trace.domains.update(profile.domains)
+    return trace

@@ -1,0 +1,134 @@
+"""Runs a plan on a log."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from models.evaluation import folds
+from models.evaluation.outcomes import Outcomes
+from models.evaluation.parallel import spread
+from models.evaluation.plan import Plan
+from models.evaluation.replay import Timeline, Trace, batches, replay, timelines
+from models.settings import Tuning
+from schemas.errors import NextpickError
+from schemas.events import Event
+
+T = TypeVar("T")
+
+_WARM_UP_EVENTS = 5
+
+
+class Progress(Protocol):
+    def __call__(self, steps: Iterable[T], count: int, label: str, /) -> Iterator[T]:
+        """Pass on the `count` steps of one stage of the work."""
+
+
+def silently(steps: Iterable[T], count: int, label: str, /) -> Iterator[T]:
+    return iter(steps)
+
+
+@dataclass
+class Run:
+    """`outcomes` has all selections of the users that were kept, whatever the protocol."""
+
+    plan: Plan
+    outcomes: Outcomes
+    timelines: list[Timeline]
+    events_read: int
+    users_left_out: int
+    unlearned: Counter[str]
+    domains: list[str]
+
+    def scored(self) -> Outcomes:
+        """The selections that the protocol scores."""
+        if self.plan.settings.protocol == "all":
+            return self.outcomes
+        return self.outcomes.where(self.outcomes.in_last_fifth())
+
+
+def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Run:
+    settings, everyone = plan.settings, timelines(events)
+    users = [timeline for timeline in everyone if _selects(timeline, plan)]
+    if not users:
+        raise _nothing_to_score(plan)
+    with TemporaryDirectory(prefix="nextpick-") as folder:
+        groups, tunings = [users], [plan.tuning]
+        if settings.cross_validate:
+            groups = folds.assign(users, settings.cross_validate, settings.seed)
+            fitted = folds.fit(events, groups, plan, Path(folder))
+            tunings = list(progress(fitted, len(groups), "Fitting priors"))
+        tasks = list(_tasks(groups, tunings, plan))
+        traces = list(progress(spread(tasks, settings.jobs), len(tasks), "Scoring"))
+    outcomes = _joined(traces)
+    # Only now is it known which selections were repeats.
+    outcomes = outcomes.where(outcomes.each(outcomes.sizes >= settings.min_events))
+    if not len(outcomes.users):
+        raise _nothing_to_score(plan)
+    main = traces[:: len(plan.trials(plan.tuning))]
+    by_user = {timeline[0].user: timeline for timeline in users}
+    return Run(
+        plan,
+        outcomes,
+        [by_user[user] for user in outcomes.users],
+        len(events),
+        len(everyone) - len(outcomes.users),
+        sum((trace.unlearned for trace in main), Counter()),
+        [settings.domain] if settings.domain else sorted({d for t in main for d in t.domains}),
+    )
+
+
+def _selects(timeline: Timeline, plan: Plan) -> bool:
+    """Whether the user has enough selections."""
+    wanted, only = plan.settings.min_events, plan.settings.domain
+    for event in timeline:
+        wanted -= event.is_selection and only in (None, event.domain)
+        if not wanted:
+            return True
+    return False
+
+
+def _nothing_to_score(plan: Plan) -> NextpickError:
+    least, only = plan.settings.min_events, plan.settings.domain
+    return NextpickError(
+        "nothing to score: no user has "
+        + (f"{least} selections" if least > 1 else "a selection")
+        + (f" in the domain {only!r}" if only else "")
+        + " (usage events or outgoing calls)"
+        + (": lower --min-events" if least > 1 else "")
+    )
+
+
+def _tasks(
+    groups: list[list[Timeline]], tunings: list[Tuning], plan: Plan
+) -> Iterator[Callable[[], Trace]]:
+    for users, tuning in zip(groups, tunings, strict=True):
+        trials = plan.trials(tuning)
+        # Compiled code loads at its first call. Do that once, before the processes fork.
+        for trial in trials:
+            replay([users[0][:_WARM_UP_EVENTS]], trial, plan.settings)
+        for batch in batches(users):
+            yield from (partial(replay, batch, trial, plan.settings) for trial in trials)
+
+
+def _joined(traces: list[Trace]) -> Outcomes:
+    selections: dict[str, int] = {}
+    positions: dict[str, list[Any]] = defaultdict(list)
+    confidences: dict[str, list[Any]] = defaultdict(list)
+    for trace in traces:
+        selections |= trace.selections
+        for label, values in trace.positions.items():
+            positions[label].append(values)
+            if trace.confidences[label]:
+                confidences[label].append(trace.confidences[label])
+    return Outcomes(
+        np.array(list(selections), object),
+        np.array(list(selections.values())),
+        {label: np.concatenate(parts) for label, parts in positions.items()},
+        {label: np.concatenate(parts) for label, parts in confidences.items()},
+    )

@@ -1,0 +1,62 @@
+"""`nextpick evaluate`."""
+
+import gc
+import os
+from pathlib import Path
+
+import click
+
+from models.evaluation.settings import Evaluation
+from models.settings import Tuning
+from nextpick.logfiles import LogFiles, log_files
+from nextpick.options import option, settings
+
+
+@click.command()
+@log_files()
+@settings(evaluation=Evaluation, tuning=Tuning)
+@option("--intervals", is_flag=True, help="Print the intervals of every measure, not only MRR's.")
+@option("--json", "as_json", is_flag=True, help="Print all results as JSON.")
+@option(
+    "--report",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write both papers' analyses to index.html in this folder.",
+)
+def evaluate(
+    logs: LogFiles,
+    evaluation: Evaluation,
+    tuning: Tuning,
+    intervals: bool,
+    as_json: bool,
+    report: Path | None,
+) -> None:
+    """Score models on logs: rank before each selection, then learn it."""
+    # Each core gets a process, so threads inside one would only compete.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+
+    from models.evaluation.document import document
+    from models.evaluation.plan import Plan
+    from models.evaluation.run import run
+    from models.evaluation.summary import summarise
+    from nextpick.display import json_text
+    from nextpick.scoreboard import progress, show_scores
+    from schemas.rules import Rules
+
+    plan = Plan(evaluation, tuning, Rules(logs.locale).zone, paper_sweeps=report is not None)
+    if report:
+        report.mkdir(parents=True, exist_ok=True)
+    events = logs.read().events
+    gc.freeze()  # Otherwise a collection in a forked process copies all that it inherited.
+    finished = run(events, plan, progress)
+    summaries = summarise(finished.scored(), plan)
+    if as_json:
+        click.echo(json_text(document(finished, summaries)))
+    else:
+        show_scores(finished, summaries, intervals)
+    if report:
+        from models.evaluation.report.page import page
+
+        path, names = report / "index.html", [path.name for path in logs.paths]
+        path.write_text(page(finished, summaries, names, progress), "utf-8", "replace")
+        click.echo(f"Wrote {click.format_filename(path)}", err=True)
