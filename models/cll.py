@@ -4,10 +4,10 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from numba import njit
 
 from models.contextual import Contextual, Grid
 from models.items import Items
+from models.jit import compiled
 from models.predictor import Context, Moment, Ranking
 from models.softmax import likeliest, softmax
 from models.table import Table
@@ -17,7 +17,7 @@ class Descent(Grid, frozen=True):
     rate: Annotated[float, Meta(ge=0, le=100)] = 10**-1.5
 
 
-@njit(cache=True)
+@compiled
 def scores(
     weights: np.ndarray,
     rows: np.ndarray,
@@ -37,7 +37,7 @@ def scores(
     return totals
 
 
-@njit(cache=True)
+@compiled
 def step(
     weights: np.ndarray,
     rows: np.ndarray,

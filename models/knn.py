@@ -5,10 +5,10 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from numba import njit
 
 from models.contextual import ABSENT, VALUES_PER_EVENT, Contextual, Grid, values_naming
 from models.items import Items
+from models.jit import compiled
 from models.predictor import Context, Moment, Ranking
 from models.scoring import best
 
@@ -22,7 +22,7 @@ class Neighbourhood(Grid, frozen=True):
     history: Annotated[int, Meta(ge=1, le=100_000)] = 5000
 
 
-@njit(cache=True)
+@compiled
 def _votes(cases: np.ndarray, values: tuple[int, ...], k: int, slots: int) -> np.ndarray:
     shared = np.zeros(len(cases), np.uint8)
     for at in range(len(cases)):

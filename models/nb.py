@@ -5,10 +5,10 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from numba import njit
 
 from models.contextual import ABSENT, Contextual, Grid
 from models.items import Items
+from models.jit import compiled
 from models.predictor import Context, Moment, Ranking
 from models.softmax import likeliest
 from models.table import Table
@@ -24,7 +24,7 @@ class Smoothing(Grid, frozen=True):
     total_smoothing: Count = 2.0
 
 
-@njit(cache=True)
+@compiled
 def _scores(
     counts: np.ndarray,
     rows: np.ndarray,

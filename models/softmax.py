@@ -1,12 +1,12 @@
 """From the candidates' scores to probabilities and a ranking."""
 
 import numpy as np
-from numba import njit
 
+from models.jit import compiled
 from models.predictor import Ranking
 
 
-@njit(cache=True)
+@compiled
 def softmax(scores: np.ndarray) -> np.ndarray:
     if not len(scores):
         return scores
@@ -15,7 +15,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return chances
 
 
-@njit(cache=True)
+@compiled
 def _best(
     candidates: np.ndarray, scores: np.ndarray, limit: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -72,8 +72,9 @@ class Outcomes:
         return scores
 
     def by_user(self, label: str, measure: Measure) -> np.ndarray:
-        means: np.ndarray = np.add.reduceat(self.by_selection(label, measure), self.starts)
-        return means / self.sizes
+        sums = np.add.reduceat(self.by_selection(label, measure), self.starts)
+        means: np.ndarray = sums / self.sizes
+        return means
 
     def mean(self, label: str, measure: Measure) -> float:
         """The mean within each user, then over users."""

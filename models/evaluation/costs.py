@@ -1,0 +1,59 @@
+"""Time and memory of each model, measured through a profile that runs only that model."""
+
+import random
+import tracemalloc
+from statistics import fmean
+from time import perf_counter
+from typing import NamedTuple
+
+from models import snapshot
+from models.domain import Domain
+from models.evaluation.plan import Plan
+from models.evaluation.replay import Timeline, play
+from models.predictor import Context
+from models.profile import Profile
+from schemas.events import Event
+
+_SAMPLE_EVENTS = 20_000
+_SAMPLE_USERS = 200
+
+
+class Cost(NamedTuple):
+    """Seconds for each list and each event, and the mean bytes of a user at the end of the log."""
+
+    rank: float
+    learn: float
+    memory: float
+    stored: float
+
+
+def sample(users: list[Timeline], seed: int) -> list[Timeline]:
+    chosen, size = [], 0
+    for timeline in random.Random(seed).sample(users, min(len(users), _SAMPLE_USERS)):
+        if size < _SAMPLE_EVENTS:
+            chosen.append(timeline)
+            size += len(timeline)
+    return chosen
+
+
+def cost(name: str, users: list[Timeline], plan: Plan) -> Cost:
+    lineup, moment = plan.lineup([name]), plan.settings.moment
+    ranking: list[float] = []
+
+    def observe(domain: Domain, event: Event, context: Context) -> None:
+        start = perf_counter()
+        domain.rank(name, domain.last if moment == "ahead" else context, moment, lineup.list_length)
+        ranking.append(perf_counter() - start)
+
+    profiles = [Profile(events[0].user, lineup) for events in users]
+    start = perf_counter()
+    for profile, events in zip(profiles, users, strict=True):
+        play(profile, events, observe)
+    learning = perf_counter() - start - sum(ranking)
+    stored = list(map(snapshot.dump, profiles))
+    snapshot.load("", lineup, stored[0])  # What the first load sets up belongs to no user.
+    tracemalloc.start()
+    profiles = [snapshot.load("", lineup, state) for state in stored]
+    memory = tracemalloc.get_traced_memory()[0] / len(profiles)
+    tracemalloc.stop()
+    return Cost(fmean(ranking), learning / sum(map(len, users)), memory, fmean(map(len, stored)))

@@ -1,0 +1,1 @@
+"""Both papers' analyses as one self-contained HTML page."""

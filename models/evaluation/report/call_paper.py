@@ -1,0 +1,143 @@
+"""The call paper's analyses. In other domains, read "item" for contact."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from models.evaluation import statistics
+from models.evaluation.outcomes import Outcomes, recall_at
+from models.evaluation.report import drawing
+from models.evaluation.report.drawing import COLOURS, Section, image, panels, rows_height
+from models.evaluation.run import Progress, Run
+from models.evaluation.survey import OVERLAP_LENGTHS, PAIR_SELECTIONS, Pair, Survey, survey
+from models.evaluation.tables import NOTHING, Table, counted
+
+_LENGTHS = (5, 7, 15)
+_TOPS = (3, 7, 15)
+_SOCIAL_LENGTH = 5
+
+
+def sections(run: Run, progress: Progress) -> list[Section]:
+    users, models = survey(run, progress), run.plan.models
+    late = run.outcomes.in_last_fifth()
+    places = np.concatenate([user.places for user in users])
+    tested = run.outcomes.where(late)
+    pairs = [pair for user in users for pair in user.pairs]
+    return [
+        _accuracy(tested, models),
+        _top_items({k: tested.where(places[late] <= k) for k in _TOPS}, models),
+        _overlap(users),
+        _peaks(pairs),
+        *([_profile(max(pairs, key=lambda pair: pair.hours.max()))] if pairs else []),
+        _socialness(tested, np.array([user.socialness for user in users]), models),
+    ]
+
+
+def _mean(values: Sequence[float] | np.ndarray, style: str = ".4f") -> str:
+    return f"{np.mean(values):{style}}" if len(values) else NOTHING
+
+
+def _accuracy(tested: Outcomes, models: list[str]) -> Section:
+    rows = [[m, *(_mean(tested.by_user(m, recall_at(n))) for n in _LENGTHS)] for m in models]
+    table = Table("Accuracy", ["Model", *(f"List of {n}" for n in _LENGTHS)], rows)
+    text = (
+        f"How often the choice is in the list, over the last 20% of each user's selections "
+        f"({tested.sizes.sum():,} in all). The paper keeps users with 100 calls: --min-events 100."
+    )
+    return Section("Accuracy by list length", "table 3", text, None, [table])
+
+
+def _top_items(tested: dict[int, Outcomes], models: list[str]) -> Section:
+    recalls = {m: {k: tested[k].by_user(m, recall_at(k)) for k in _TOPS} for m in models}
+    rows = [[model, *map(_mean, recalls[model].values())] for model in models]
+    table = Table("Accuracy", ["Model", *(f"Top {k}, list of {k}" for k in _TOPS)], rows)
+    figure, (axes,) = panels(["Misses on the top 3, in a list of 3"], rows_height(len(models)))
+    drawing.boxes(axes, {model: 1 - recalls[model][3] for model in models})
+    axes.set_xlabel("Share of a user's selections of their top 3")
+    text = (
+        "Only selections of the user's k most selected items count, in the last 20%. The top k "
+        "are taken from the whole log, which favours models that count over all time."
+    )
+    return Section("Top items", "table 4, figure 1", text, image(figure), [table])
+
+
+def _overlap(users: list[Survey]) -> Section:
+    rows = []
+    for k in OVERLAP_LENGTHS:
+        shares = np.array([user.overlaps[k] for user in users if k in user.overlaps]).reshape(-1, 2)
+        rows.append([str(k), *(_mean(column, ".1%") for column in shares.T), f"{len(shares):,}"])
+    header = ["k", "Of the last 15 days", "Of all time", "Users"]
+    text = (
+        "The share of the k most recent items that are also among the k most frequent, at each "
+        "selection that follows 15 days with at least k items."
+    )
+    table = Table("In common with the most frequent", header, rows)
+    return Section("Recent and frequent items overlap", "table 1", text, None, [table])
+
+
+def _peaks(pairs: list[Pair]) -> Section:
+    title, source = "Peak hours", "figure 2"
+    if not pairs:
+        return Section(title, source, f"No user selected an item {PAIR_SELECTIONS} times.")
+    paper, held_out = statistics.peak_against_rest(pairs), statistics.peak_held_out(pairs)
+    figure, (left, right) = panels(["As in the paper", "Held out"], 2.1, sharex=True)
+    drawing.boxes(left, {"Peak hour": paper.first, "Other hours": paper.second})
+    drawing.boxes(right, {"This item, later": held_out.first, "Other items": held_out.second})
+    left.set_xlabel("Share of a pair's selections in one hour")
+    right.set_xlabel("Share of selections in the earlier peak hour")
+    rows = [
+        [
+            name,
+            _mean(contrast.first, ".3f"),
+            _mean(contrast.second, ".3f"),
+            f"{len(contrast.first):,}",
+            f"{contrast.users:,}",
+            NOTHING if contrast.p_value is None else f"{contrast.p_value:.2g}",
+        ]
+        for name, contrast in (("As in the paper", paper), ("Held out", held_out))
+    ]
+    header = ["Test", "Peak", "Against", "Pairs", "Users", "p"]
+    text = (
+        f"A pair is a user and an item with at least {PAIR_SELECTIONS} selections. The paper sets "
+        "the busiest hour against the others, a test that even random hours pass. The held-out "
+        "test finds the peak in the first half of a pair's selections, and asks whether the "
+        "second half falls in that hour more often than the user's other items do."
+    )
+    table = Table("One-sided Wilcoxon signed-rank test over users", header, rows)
+    return Section(title, source, text, image(figure), [table])
+
+
+def _profile(pair: Pair) -> Section:
+    figure, (axes,) = panels(["Selections by hour"], 2.9)
+    axes.bar(range(24), pair.hours / pair.hours.sum(), color=COLOURS["rfp"], label="This item")
+    others = pair.others / max(1, pair.others.sum())
+    axes.plot(range(24), others, ".-", color=COLOURS["wd"], label="The user's other items")
+    axes.set(xlabel="Local hour", ylabel="Share of selections", xticks=range(0, 24, 2))
+    drawing.legend(figure)
+    text = (
+        f"The pair with the busiest peak hour: user “{pair.user}” and item “{pair.item}”, "
+        f"with {counted(pair.hours.sum(), 'selection')}."
+    )
+    return Section("One pair's day", "figure 3", text, image(figure))
+
+
+def _socialness(tested: Outcomes, socialness: np.ndarray, models: list[str]) -> Section:
+    narrow = statistics.upper_of_two_means(socialness)
+    groups = {"Less social": narrow, "More social": ~narrow} if narrow.any() else {"All": ~narrow}
+    titles = [
+        f"{name}: {counted(members.sum(), 'user')}, top two {socialness[members].mean():.0%}"
+        for name, members in groups.items()
+    ]
+    recalls = {model: tested.by_user(model, recall_at(_SOCIAL_LENGTH)) for model in models}
+    figure, row = panels(titles, rows_height(len(models)), sharex=True, sharey=True)
+    for axes, members in zip(row, groups.values(), strict=True):
+        drawing.boxes(axes, {model: recalls[model][members] for model in models})
+        axes.set_xlabel(f"User's accuracy with a list of {_SOCIAL_LENGTH}")
+    rows = [[m, *(_mean(recalls[m][members]) for members in groups.values())] for m in models]
+    text = (
+        "As printed, the paper's formula for socialness telescopes to the share of a user's "
+        "selections that go to their top two items, so that share is used. K-means splits the "
+        "users in two by it. Accuracy is over the last 20%."
+    )
+    table = Table(f"Accuracy with a list of {_SOCIAL_LENGTH}", ["Model", *groups], rows)
+    return Section("Socialness", "figure 5", text, image(figure), [table])

@@ -1,0 +1,99 @@
+"""What the call paper measures of the users themselves, whatever the model."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from models.domain import Domain
+from models.evaluation.parallel import spread
+from models.evaluation.replay import Timeline, batches, play
+from models.evaluation.run import Progress, Run
+from models.lineup import Lineup
+from models.predictor import Context
+from models.profile import Profile
+from models.settings import Tuning
+from schemas.events import Event
+
+OVERLAP_LENGTHS = (1, 5, 10, 15)
+PAIR_SELECTIONS = 10
+_FREQUENCY_ONLY = Tuning(param=("fr.recency_weight=0",))
+
+
+@dataclass
+class Pair:
+    """A user and an item: its selections by hour, in the first and the second half of them."""
+
+    user: str
+    item: str
+    early: np.ndarray
+    late: np.ndarray
+    others: np.ndarray  # The same user's selections of all other items, by hour.
+
+    @property
+    def hours(self) -> np.ndarray:
+        hours: np.ndarray = self.early + self.late
+        return hours
+
+
+@dataclass
+class Survey:
+    """One user. `places` has, for each selection, its item's place among their most selected.
+
+    `overlaps` maps k to the mean share of the k most recent items that are among the k most
+    frequent, lately and of all time. It covers the moments with k items in `fr`'s window.
+    """
+
+    places: np.ndarray
+    socialness: float
+    overlaps: dict[int, tuple[float, float]]
+    pairs: list[Pair] = field(default_factory=list)
+
+
+def survey(run: Run, progress: Progress) -> list[Survey]:
+    """In the order of the run's users."""
+    lineup, settings = run.plan.lineup(["fr", "mfu"], _FREQUENCY_ONLY), run.plan.settings
+
+    def of_batch(users: list[Timeline]) -> list[Survey]:
+        return [_survey(events, lineup, settings.domain) for events in users]
+
+    tasks = [partial(of_batch, batch) for batch in batches(run.timelines)]
+    done = progress(spread(tasks, settings.jobs), len(tasks), "Surveying users")
+    return [user for batch in done for user in batch]
+
+
+def _survey(events: Timeline, lineup: Lineup, only: str | None) -> Survey:
+    chosen: list[tuple[str, str]] = []
+    hours: dict[tuple[str, str], list[int]] = defaultdict(list)
+    common: dict[int, list[tuple[int, int]]] = defaultdict(list)
+
+    def observe(domain: Domain, event: Event, context: Context) -> None:
+        if only and domain.name != only:
+            return
+        chosen.append((domain.name, event.item))
+        hours[chosen[-1]].append(context.hour)
+        lately, ever = (domain.rank(m, context, "now", OVERLAP_LENGTHS[-1]) for m in ("fr", "mfu"))
+        for k in OVERLAP_LENGTHS:
+            if len(lately.slots) >= k and lately.scores[k - 1] > 0:
+                recent = set(domain.items.recent[:k]).intersection
+                common[k].append((len(recent(lately.slots[:k])), len(recent(ever.slots[:k]))))
+
+    play(Profile(events[0].user, lineup), events, observe)
+    ranked = Counter(chosen).most_common()
+    places = {key: place for place, (key, _) in enumerate(ranked, 1)}
+    found = Survey(
+        np.array([places[key] for key in chosen], np.int32),
+        sum(count for _, count in ranked[:2]) / len(chosen),
+        {k: tuple(np.mean(counts, axis=0) / k) for k, counts in common.items()},
+    )
+    everything = _by_hour([hour for seen in hours.values() for hour in seen])
+    for (_, item), seen in hours.items():
+        if len(seen) >= PAIR_SELECTIONS:
+            early, late = _by_hour(seen[: len(seen) // 2]), _by_hour(seen[len(seen) // 2 :])
+            found.pairs.append(Pair(events[0].user, item, early, late, everything - early - late))
+    return found
+
+
+def _by_hour(hours: list[int]) -> np.ndarray:
+    return np.bincount(hours, minlength=24).astype(np.int32)
