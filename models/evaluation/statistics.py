@@ -52,6 +52,12 @@ def peak_held_out(pairs: list[Pair]) -> Contrast:
     return _contrast(pairs, np.array(own), np.array(usual))
 
 
+def prominence(pair: Pair) -> float:
+    """How far its most unusual hour exceeds the user's other items, in Poisson deviations."""
+    expected = (pair.others + 1) / (pair.others.sum() + 24) * pair.hours.sum()
+    return float(((pair.hours - expected) / np.sqrt(expected + 1)).max())
+
+
 def _contrast(pairs: list[Pair], first: np.ndarray, second: np.ndarray) -> Contrast:
     numbers: dict[str, int] = {}
     owners = np.array([numbers.setdefault(pair.user, len(numbers)) for pair in pairs], int)

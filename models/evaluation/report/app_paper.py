@@ -53,7 +53,7 @@ def _averages(summaries: dict[str, Summary], models: list[str]) -> Section:
 
 
 def _percentiles(scored: Outcomes, models: list[str]) -> Section:
-    figure, row = panels(_TITLES)
+    figure, row = panels(_TITLES, 4)
     percents = np.arange(101)
     for axes, measure in zip(row, MEASURES.values(), strict=True):
         for model in models:
@@ -86,7 +86,7 @@ def _learning(outcomes: Outcomes, models: list[str]) -> Section:
     cohort = statistics.curve_cohort(outcomes)
     length = int(cohort.sizes[0])
     first = statistics.WINDOW if length >= 2 * statistics.WINDOW else min(10, length)
-    figure, row = panels(_TITLES)
+    figure, row = panels(_TITLES, 4)
     for axes, measure in zip(row, MEASURES.values(), strict=True):
         for model in models:
             curve = statistics.learning_curve(cohort, model, measure)

@@ -28,7 +28,7 @@ def sections(run: Run, progress: Progress) -> list[Section]:
         _top_items({k: tested.where(places[late] <= k) for k in _TOPS}, models),
         _overlap(users),
         _peaks(pairs),
-        *([_profile(max(pairs, key=lambda pair: pair.hours.max()))] if pairs else []),
+        *([_profile(max(pairs, key=statistics.prominence))] if pairs else []),
         _socialness(tested, np.array([user.socialness for user in users]), models),
     ]
 
@@ -115,7 +115,7 @@ def _profile(pair: Pair) -> Section:
     axes.set(xlabel="Local hour", ylabel="Share of selections", xticks=range(0, 24, 2))
     drawing.legend(figure)
     text = (
-        f"The pair with the busiest peak hour: user “{pair.user}” and item “{pair.item}”, "
+        f"The pair whose peak stands out most: user “{pair.user}” and item “{pair.item}”, "
         f"with {counted(pair.hours.sum(), 'selection')}."
     )
     return Section("One pair's day", "figure 3", text, image(figure))

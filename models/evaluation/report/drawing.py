@@ -74,6 +74,7 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(False, axis="y")
+    axes.locator_params(axis="x", nbins=6)
 
 
 def dots(axes: Axes, means: Mapping[str, float], intervals: Mapping[str, Any]) -> None:
