@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from models.domain import Domain, DomainState, Observer
 from models.lineup import Lineup
+from models.predictor import Context, Moment
 from schemas import limits
 from schemas.errors import Refusal
 from schemas.events import Event, Request, Situation
@@ -65,22 +66,27 @@ class Profile:
         )
 
     def answer(self, request: Request, origin: str) -> Prediction:
-        """The reply to a command: for now after `predict`, and for ahead after the others."""
+        """The reply to a command. It changes nothing."""
         domain = self.domains.get(request.domain) or self._open(request.domain, DomainState())
-        k = request.k or len(request.candidates or ()) or self.lineup.list_length
-        if request.action == "predict":
-            context = domain.context(request, self._local_offset(request))
-            items = domain.suggest(context, "now", k, request.candidates)
-            if request.explain:
-                domain.explain(context, items)
-        else:
-            items = domain.suggest(domain.last, "ahead", k)
+        context, moment, k, among = self.question(request, domain)
+        items = domain.suggest(context, moment, k, among)
+        if request.explain and moment == "now":
+            domain.explain(context, items)
         at = datetime.fromtimestamp(request.time, UTC)
         reply = Prediction(
             self.user, domain.name, domain.served, at, "request", origin, domain.events_seen, items
         )
         reply.request_id = request.id or origin
         return reply
+
+    def question(
+        self, request: Request, domain: Domain
+    ) -> tuple[Context, Moment, int, list[str] | None]:
+        """What to rank for a command: now after `predict`, and ahead after the others."""
+        if request.action != "predict":
+            return domain.last, "ahead", self.lineup.list_length, None
+        k = request.k or len(request.candidates or ()) or self.lineup.list_length
+        return domain.context(request, self._local_offset(request)), "now", k, request.candidates
 
     def _open(self, name: str, state: DomainState) -> Domain:
         return Domain(name, self.lineup.running(name, self.sampled), state)

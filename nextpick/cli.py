@@ -1,6 +1,8 @@
 """The entry point: finds the command, and turns any expected failure into one line."""
 
+import logging
 import pkgutil
+import signal
 import sys
 
 import click
@@ -33,6 +35,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    logging.getLogger().addHandler(logging.NullHandler())  # Libraries stay off the terminal.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     try:
         sys.exit(cli.main(prog_name="nextpick", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

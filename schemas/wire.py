@@ -50,7 +50,8 @@ class Decoder(Generic[R]):
         try:
             return self._decode(value)
         except msgspec.ValidationError as error:
-            raise Refusal("invalid_field", str(error)) from None
+            problem, at, field = str(error).rpartition(" - at ")  # The problem may quote the value.
+            raise Refusal("invalid_field", problem[:200] + at + field) from None
         except ValueError as error:
             if found := _NOT_FINITE.search(value):
                 field = found[1].decode()

@@ -1,0 +1,107 @@
+"""Sends records in whole batches, and knows when Kafka has them all."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import ProducerClosed
+
+from streams.connection import client_options
+from streams.settings import Connection
+
+Headers = Sequence[tuple[str, bytes]]
+
+_BATCH_BYTES = 256 * 1024  # A larger record travels alone.
+
+
+@asynccontextmanager
+async def producing(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
+    """An idempotent producer. Leaving drops what is unsent, where `stop` would wait for ever."""
+    producer = AIOKafkaProducer(
+        **client_options(connection),
+        enable_idempotence=True,
+        max_batch_size=_BATCH_BYTES,
+        request_timeout_ms=20_000,
+        **options,
+    )
+    try:
+        await producer.start()
+        yield producer
+    finally:
+        producer._message_accumulator.fail_all(ProducerClosed())
+        with suppress(Exception):
+            await asyncio.wait_for(producer.stop(), 0.2)
+        await producer.client.close()
+
+
+class Outbox:
+    """`add` never waits, so a record is queued in the same step as the change it reports.
+
+    One failed batch fails every later `send` and `flush`.
+    """
+
+    def __init__(self, producer: AIOKafkaProducer) -> None:
+        self._producer = producer
+        self._open: dict[tuple[str, int], Any] = {}
+        self._queued: deque[tuple[tuple[str, int], Any]] = deque()
+        self._in_flight: set[asyncio.Future[Any]] = set()
+        self._turn = asyncio.Lock()
+        self._error: BaseException | None = None
+        self.last_offset = -1  # Of the record that Kafka confirmed last.
+
+    def add(
+        self,
+        topic: str,
+        partition: int,
+        key: bytes | None,
+        value: bytes | None,
+        timestamp: int | None = None,
+        headers: Headers = (),
+    ) -> None:
+        target, listed = (topic, partition), list(headers)
+        batch = self._open.get(target)
+        while not (
+            batch and batch.append(timestamp=timestamp, key=key, value=value, headers=listed)
+        ):
+            batch = self._open[target] = self._producer.create_batch()
+            self._queued.append((target, batch))
+
+    async def send(self, then: Callable[[], None] | None = None) -> None:
+        """Hand over all that was added. Waits while Kafka is behind, which slows the caller.
+
+        `then` is called once Kafka has confirmed these records.
+        """
+        delivery = None
+        async with self._turn:
+            while self._queued and not self._error:
+                (topic, partition), batch = self._queued[0]
+                batch.close()
+                delivery = await self._producer.send_batch(batch, topic, partition=partition)
+                self._queued.popleft()
+                self._in_flight.add(delivery)
+                delivery.add_done_callback(partial(self._delivered, batch.record_count()))
+        if self._error:
+            raise self._error
+        if then and delivery:
+            delivery.add_done_callback(lambda _: then())
+        elif then:
+            then()
+
+    async def flush(self) -> None:
+        """Return once Kafka has every record that was added before this call."""
+        await self.send()
+        if self._in_flight:
+            await asyncio.wait(self._in_flight)
+        if self._error:
+            raise self._error
+
+    def _delivered(self, count: int, delivery: asyncio.Future[Any]) -> None:
+        self._in_flight.discard(delivery)
+        if error := delivery.exception():
+            self._error = self._error or error
+        else:
+            self.last_offset = delivery.result().offset + count - 1
