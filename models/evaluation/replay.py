@@ -18,6 +18,7 @@ from schemas.events import Event
 
 REPEAT = "repeat"
 _BATCH_EVENTS = 4000
+_SHORT_LIST = 12  # It holds most choices, and costs far less than the whole ranking.
 
 Timeline = list[Event]  # One user's events, in time order.
 
@@ -81,7 +82,7 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: Evaluation) -> Tra
         for label, name in trial.labels.items()
     ]
     scored = next(iter(trace.positions.values()))
-    moment, only, everything = settings.moment, settings.domain, limits.ITEMS
+    moment, only = settings.moment, settings.domain
 
     def observe(domain: Domain, event: Event, context: Context) -> None:
         if only and domain.name != only:
@@ -90,7 +91,9 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: Evaluation) -> Tra
             context = domain.last
         slot = domain.items.slots.get(event.item)
         for name, note_position, confidences in notes:
-            slots, _, chances = domain.rank(name, context, moment, everything)
+            slots, _, chances = domain.rank(name, context, moment, _SHORT_LIST)
+            if slot is not None and slot not in slots:
+                slots = domain.rank(name, context, moment, limits.ITEMS).slots
             note_position(MISS if slot is None else slots.index(slot) + 1)
             if chances is not None:
                 confidences.append(chances[0] if slots else nan)

@@ -34,6 +34,7 @@ def evaluate(
     # Each core gets a process, so threads inside one would only compete.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    gc.set_threshold(100_000)  # Imports and reading make many objects and little garbage.
 
     from models.evaluation.document import document
     from models.evaluation.plan import Plan
