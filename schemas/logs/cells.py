@@ -6,7 +6,8 @@ becomes a `Later`. No record type accepts either, so the reader meets them in th
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -20,8 +21,11 @@ from schemas.logsettings import Reading
 _REMEMBERED = 65_536
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"}
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
+_PLAIN = re.compile(r"[-.0-9]*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')
-_NUMBERS = ("tz_offset_minutes", "latitude", "longitude", "duration")
+_POSITION = ("latitude", "longitude")
+_NUMBERS = ("tz_offset_minutes", "duration", *_POSITION)
 
 
 class _Memo(dict[str, Any]):
@@ -45,20 +49,28 @@ class Cells:
     def __init__(self, reading: Reading, separator: str | None) -> None:
         self._separator = separator
         self._times = Times(reading.date_order)
-        self._decimal = Choice("--decimal", reading.decimal)
+        self._decimal = Choice("--decimal", reading.decimal, ("point", "comma"))
         self._memos = {field: _Memo(partial(self._number, field)) for field in _NUMBERS}
         self._memos["direction"] = _Memo(_direction)
 
-    def column(self, field: str, cells: Sequence[Any]) -> list[Any]:
+    def column(self, field: str, cells: Sequence[Any]) -> Iterable[Any]:
         if field == "timestamp":
             return self._times.column(cells)
         if (memo := self._memos.get(field)) is None:
             memo = self._memos[field] = _Memo(partial(self._text, field))
-        if self._separator:
-            return list(map(memo.__getitem__, cells))
+        if self._separator and field != "direction":
+            return (field in _POSITION and self._positions(cells)) or map(memo.__getitem__, cells)
         if field == "tz_offset_minutes":  # A data frame writes 60.0 in a column that has gaps.
             cells = [str(cell) if type(cell) is float else cell for cell in cells]
         return [memo[cell] if type(cell) is str else cell for cell in cells]
+
+    def _positions(self, cells: Sequence[str]) -> list[float | None] | None:
+        """A plainly written column at once: positions seldom repeat, so a memo would not help."""
+        written = "".join(cells)
+        if "." in written and _PLAIN.fullmatch(written) and self._decimal.shown({"point"}):
+            with suppress(ValueError):
+                return [float(cell) if cell else None for cell in cells]
+        return None
 
     def _text(self, field: str, cell: str) -> Any:
         if self._separator:
@@ -72,6 +84,8 @@ class Cells:
                     f"`{field}` was rounded by a spreadsheet, like 4.48E+11: export it again "
                     "with that column formatted as text",
                 )
+        elif _SURROGATE.search(cell):
+            return Refusal("invalid_field", f"`{field}` is not valid Unicode")
         # One character past the limit is enough for the record's type to refuse it.
         cell = unicodedata.normalize("NFC", cell[: 4 * limits.ID_LENGTH])[: limits.ID_LENGTH + 1]
         return cell.replace("\xa0", " ") if cell or field == "contact" else None

@@ -47,7 +47,7 @@ class Times:
     """Reads one file's `timestamp` cells."""
 
     def __init__(self, date_order: str) -> None:
-        self._order = Choice("--date-order", date_order)
+        self._order = Choice("--date-order", date_order, _ORDERED_DAYS)
         self._year_first = date_order == "ymd"
         self._only_serials = True
 
@@ -72,7 +72,7 @@ class Times:
             return None
         if len(cell) > _LONGEST:
             return _NO_TIME
-        if spelled := numbers.readings(cell, thousands=True):
+        if ":" not in cell and (spelled := numbers.readings(cell, thousands=True)):
             return self._number(max(spelled.values(), key=float))
         parts = _PARTS.fullmatch(cell)
         if parts is None or (clock := _clock(parts)) is None:

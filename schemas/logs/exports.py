@@ -1,12 +1,15 @@
 """Other programs' exports: their names for the fields, their codes, and the rows to leave out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NoReturn, get_args
 
+from schemas.logs import numbers
 from schemas.logs.batches import Columns
+from schemas.logs.choices import Later
 from schemas.logs.log import Unreadable
 from schemas.logsettings import Reading
+from schemas.records import Action
 
 # For each row, why it is left out, or None.
 Omissions = Sequence[str | None]
@@ -20,22 +23,32 @@ _ANDROID_TYPES = {
     "7": "incoming",  # answered on another device
 }
 _ANDROID_BLOCKED = "6"
-_AWARE_TYPES = {"1": "incoming", "2": "outgoing", "3": "missed"}
-_AWARE_IPHONE_DISCONNECTED = "4"
 
 
-def _as_written(fields: Columns, reading: Reading) -> Omissions:
-    return ()
+def _from_an_iphone() -> NoReturn:
+    raise Unreadable(
+        "is 4, which comes from an iPhone. Its rows are stages of a call and name no contact: "
+        "keep only the rows of Android devices"
+    )
+
+
+_AWARE_TYPES = {"1": "incoming", "2": "outgoing", "3": "missed", "4": Later(_from_an_iphone)}
 
 
 @dataclass(frozen=True)
 class Export:
     """`marks` are the columns it is known by. `adapt` rewrites a batch's fields in place."""
 
-    marks: frozenset[str] = frozenset()
-    names: Mapping[str, str] = field(default_factory=dict)
-    adapt: Callable[[Columns, Reading], Omissions] = _as_written
+    marks: frozenset[str]
+    names: Mapping[str, str]
+    adapt: Callable[[Columns, Reading], Omissions]
     one_user: bool = False
+
+
+def _native(fields: Columns, reading: Reading) -> Omissions:
+    if not any(fields["command"]):
+        return ()
+    return ["commands" if word in get_args(Action) else None for word in _codes(fields["command"])]
 
 
 def _android_calls(fields: Columns, reading: Reading) -> Omissions:
@@ -50,11 +63,6 @@ def _android_calls(fields: Columns, reading: Reading) -> Omissions:
 
 def _aware_calls(fields: Columns, reading: Reading) -> Omissions:
     types = _codes(fields["direction"])
-    if _AWARE_IPHONE_DISCONNECTED in types:
-        raise Unreadable(
-            "`call_type` 4 comes from an iPhone, whose rows are stages of a call and name no "
-            "contact: keep only the Android devices' rows"
-        )
     fields["direction"] = [_AWARE_TYPES.get(code, code) for code in types]
     fields["contact"] = ["" if trace is None else trace for trace in fields["contact"]]
     return ()
@@ -73,14 +81,22 @@ def _lsapp(fields: Columns, reading: Reading) -> Omissions:
 
 
 def _codes(cells: Sequence[Any]) -> list[str]:
-    codes = ("" if cell is None else str(cell).strip().lower().removesuffix(".0") for cell in cells)
-    return ["" if code == "null" else code for code in codes]
+    written = list(map(str, cells))
+    codes = {cell: _code(cell.strip().lower()) for cell in set(written)}
+    return list(map(codes.__getitem__, written))
+
+
+def _code(cell: str) -> str:
+    """`1`, `1.0` and `1,00` are the same code."""
+    if spelled := numbers.readings(cell, thousands=False):
+        return f"{float(min(spelled.values())):g}"
+    return "" if cell in ("none", "null") else cell
 
 
 # Columns that are no field of a record, but that an export's `adapt` reads.
-DETAILS = ("presentation", "is_system_app", "event_type")
+DETAILS = ("presentation", "is_system_app", "event_type", "command")
 
-NATIVE = Export()
+NATIVE = Export(frozenset(), {}, _native)
 EXPORTS = (
     Export(
         frozenset({"number", "date", "type"}),

@@ -69,7 +69,8 @@ def _document(blocks: Iterator[Block]) -> Objects:
         try:
             row, end = decode(window, at)
         except json.JSONDecodeError as error:
-            if len(window) - at > LONGEST_ROW and error.msg.startswith("Unterminated"):
+            reached = len(window) if error.msg.startswith("Unterminated") else error.pos
+            if reached - at > LONGEST_ROW:
                 raise Unreadable(text.TOO_LONG, line) from None
             line += window.count("\n", at, error.pos)
             raise Unreadable(f"the JSON is malformed or cut short: {error.msg}", line) from None

@@ -30,6 +30,8 @@ class Layouts:
     def sources(self, export: Export, names: Collection[str]) -> dict[str, str]:
         """The column of each field that has one."""
         free = set(names).difference(self._chosen.values())
+        if export is not NATIVE:
+            free.discard("id")  # A row number, which a reinstalled app uses again.
         found = {}
         for field in FIELDS + DETAILS:
             chosen = self._chosen.get(field)

@@ -74,7 +74,7 @@ def _batches(blocks: Iterator[text.Block], layouts: Layouts, log: FileLog) -> It
         raise Unreadable("the file starts with pages of blank space: remove it", 1)
     blocks = chain([first], blocks)
     if xmlrows.recognises(first.text):
-        return batches.of_objects(xmlrows.read(blocks, log), layouts.known)
+        return batches.of_objects(xmlrows.read(blocks), layouts.known)
     if jsonrows.recognises(first.text):
         return batches.of_objects(jsonrows.read(first.text, blocks, log), layouts.known)
     return tables.read(text.lines(blocks), layouts, log)
@@ -105,7 +105,8 @@ def _values(
             kept = [why is None for why in omissions]
             lines = list(compress(lines, kept))
             fields = {field: list(compress(column, kept)) for field, column in fields.items()}
-        values: Columns = {f: cells.column(f, fields[f]) for f in FIELDS if f in fields}
+        # The garbage collector stops visiting a tuple of plain values, but never a list.
+        values: Columns = {f: tuple(cells.column(f, fields[f])) for f in FIELDS if f in fields}
         yield array("q", lines), values
 
 

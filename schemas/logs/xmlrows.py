@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from xml.parsers import expat
 
-from schemas import limits
 from schemas.logs.batches import Objects
-from schemas.logs.log import FileLog, Unreadable
+from schemas.logs.log import Unreadable
 from schemas.logs.text import LONGEST_ROW, TOO_LONG, Block
 
 # Android writes an emoji in a contact's name as two references to surrogates, which XML forbids.
@@ -17,7 +16,7 @@ def recognises(start: str) -> bool:
     return start.lstrip().startswith("<")
 
 
-def read(blocks: Iterator[Block], log: FileLog) -> Objects:
+def read(blocks: Iterator[Block]) -> Objects:
     parser = expat.ParserCreate()
     calls: list[tuple[int, dict[str, str]]] = []
     depth = since_element = 0
@@ -25,14 +24,11 @@ def read(blocks: Iterator[Block], log: FileLog) -> Objects:
     def opened(name: str, attributes: dict[str, str]) -> None:
         nonlocal depth, since_element
         depth, since_element, line = depth + 1, 0, parser.CurrentLineNumber
-        if depth == 1 and name != "calls":
-            raise Unreadable("the only XML that can be read is a call log, <calls>", line)
-        if depth > limits.NESTING:
-            raise Unreadable(f"XML can nest at most {limits.NESTING} deep", line)
-        if name == "call":
+        if (depth, name) == (2, "call"):
             calls.append((line, attributes))
-        elif depth > 1:
-            log.left_out["XML elements other than <call>"] += 1
+        elif (depth, name) != (1, "calls"):
+            cause = f"<{name[:30]}> is no part of a call log, which is <calls><call .../></calls>"
+            raise Unreadable(cause, line)
 
     def closed(name: str) -> None:
         nonlocal depth
