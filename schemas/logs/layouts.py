@@ -1,22 +1,28 @@
-"""Which column holds which field."""
+"""Which column holds which field, and whose a file is if none holds the user."""
 
+import os
 from collections.abc import Collection
 from itertools import islice
+from pathlib import Path
 
 from schemas.errors import NextpickError
 from schemas.logs.batches import column_name
 from schemas.logs.exports import DETAILS, EXPORTS, NATIVE, Export
+from schemas.logs.log import Unreadable
 from schemas.logsettings import Reading
 from schemas.records import Call, Usage
 
 FIELDS = tuple(dict.fromkeys(Usage.__struct_fields__ + Call.__struct_fields__))
+
+_SUFFIXES = {".gz", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xml"}
 
 
 class Layouts:
     """A field is read from its --column, else under its own name, else under an export's."""
 
     def __init__(self, reading: Reading) -> None:
-        self._has_owner = reading.owner is not None
+        self._owner = reading.owner
+        self._named_after: dict[str, Path] = {}
         self._chosen = dict(map(_pair, reading.column))
         # The names given with --column that no file has had so far.
         self.unused = set(self._chosen.values()) - {""}
@@ -41,6 +47,20 @@ class Layouts:
                 found[field] = name
         return {field: name for field, name in found.items() if name in names}
 
+    def owner(self, export: Export, path: Path) -> str | None:
+        """The user of a file's rows, where they name none."""
+        if self._owner or not export.one_user:
+            return self._owner
+        stem = path
+        while stem.suffix.lower() in _SUFFIXES:
+            stem = stem.with_suffix("")
+        name = os.fsencode(stem.name).decode(errors="replace")
+        if (other := self._named_after.setdefault(name, path)) != path:
+            raise Unreadable(
+                f"it would be the same user as {other}: rename one, or pass --owner if they are"
+            )
+        return name
+
     def complaint(self, names: Collection[str]) -> str:
         """Why these are not the columns of a log."""
         missing = min((self._missing(kind, names) for kind in _marked(names)), key=len)
@@ -53,7 +73,7 @@ class Layouts:
 
     def _missing(self, export: Export, names: Collection[str]) -> list[str]:
         found = self.sources(export, names)
-        needed = [] if export.one_user or self._has_owner else ["user"]
+        needed = [] if export.one_user or self._owner else ["user"]
         needed.append("timestamp")
         is_calls = "item" not in found and ("contact" in found or "direction" in found)
         needed += ["contact", "direction"] if is_calls else ["item"]

@@ -1,6 +1,5 @@
 """From files to events."""
 
-import os
 import time
 from array import array
 from collections import deque
@@ -20,8 +19,6 @@ from schemas.logs.layouts import FIELDS, Layouts
 from schemas.logs.log import FileLog, Log, Unreadable
 from schemas.logsettings import Reading
 from schemas.rules import Rules
-
-_SUFFIXES = {".gz", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xml"}
 
 
 def read_logs(paths: Sequence[Path], rules: Rules, reading: Reading | None = None) -> Log:
@@ -90,7 +87,7 @@ def _values(
     export = layouts.fits(first.names)
     if export is None:
         raise Unreadable(layouts.complaint(first.names), first.lines[0])
-    owner = reading.owner or (_stem(path) if export.one_user else None)
+    owner = None if "user" in layouts.sources(export, first.names) else layouts.owner(export, path)
     cells = Cells(reading, first.separator)
     for batch in chain([first], source):
         sources = layouts.sources(export, batch.names)
@@ -108,12 +105,6 @@ def _values(
         # The garbage collector stops visiting a tuple of plain values, but never a list.
         values: Columns = {f: tuple(cells.column(f, fields[f])) for f in FIELDS if f in fields}
         yield array("q", lines), values
-
-
-def _stem(path: Path) -> str:
-    while path.suffix.lower() in _SUFFIXES:
-        path = path.with_suffix("")
-    return os.fsencode(path.name).decode(errors="replace")
 
 
 def _merge_repeats(log: Log, seconds: float) -> None:

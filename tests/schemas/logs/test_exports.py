@@ -5,6 +5,9 @@ import tarfile
 import pytest
 
 from schemas.errors import NextpickError
+from schemas.logs import read_logs
+from schemas.rules import Rules
+from schemas.settings import Locale
 
 T = 1701990508
 ONE, TWO = "+447700900123", "+447700900456"
@@ -77,6 +80,15 @@ def test_android_call_logs(read, name, content):
 
 def test_the_owner_joins_backups_of_one_phone(read):
     assert {event.user for event in read(XML, json.dumps(CALLS), owner="me").events} == {"me"}
+
+
+def test_two_phones_files_of_one_name_do_not_become_one_user(tmp_path):
+    paths = [tmp_path / folder / "calls.xml" for folder in "ab"]
+    for path in paths:
+        path.parent.mkdir()
+        path.write_bytes(XML.encode())
+    with pytest.raises(NextpickError, match=r"same user.*--owner"):
+        read_logs(paths, Rules(Locale()))
 
 
 def test_an_android_call_without_a_number_is_withheld(read):
