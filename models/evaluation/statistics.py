@@ -9,7 +9,7 @@ from models.evaluation.outcomes import Measure, Outcomes
 from models.evaluation.survey import Pair
 
 WINDOW = 100
-_LONGEST_CURVE = 3000
+_LONGEST_CURVE = 1000
 
 
 class Contrast(NamedTuple):
@@ -25,7 +25,7 @@ class Contrast(NamedTuple):
 
 
 def curve_cohort(outcomes: Outcomes) -> Outcomes:
-    """The first selections of the more active half of the users: as many as they all have."""
+    """The users who reach the median number of selections, or the cap, and those selections."""
     length = min(int(np.median(outcomes.sizes)), _LONGEST_CURVE)
     return outcomes.where(outcomes.each(outcomes.sizes >= length) & (outcomes.order() < length))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from models.evaluation.outcomes import MRR
+from models.evaluation.plan import WITH_PRIOR
 from models.evaluation.replay import REPEAT
 from models.evaluation.run import Run
 from models.evaluation.summary import EARLY, Interval, Summary
@@ -51,6 +52,8 @@ def facts(run: Run) -> list[str]:
         lines.append(f"A user's score pools {len(run.domains)} domains; --domain picks one.")
     if settings.cross_validate:
         lines.append(f"habit's priors are cross-validated in {settings.cross_validate} user folds.")
+    elif WITH_PRIOR in run.plan.models:
+        lines.append("If habit's prior was fitted on these users, use --cross-validate.")
     return lines
 
 

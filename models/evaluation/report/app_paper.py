@@ -90,7 +90,7 @@ def _learning(outcomes: Outcomes, models: list[str]) -> Section:
     for axes, measure in zip(row, MEASURES.values(), strict=True):
         for model in models:
             curve = statistics.learning_curve(cohort, model, measure)
-            x = np.unique(np.linspace(first, length, 200).astype(int))
+            x = np.unique(np.linspace(first, length, 46).astype(int))
             line(axes, model, x, curve[x - 1], marker="o" if len(x) == 1 else None)
         axes.set_xlabel("Selections so far")
     row[0].set_ylabel(f"Mean of the latest {statistics.WINDOW}")
