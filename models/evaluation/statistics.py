@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import wilcoxon
+from scipy.stats import wilcoxon  # type: ignore[import-untyped]
 
 from models.evaluation.outcomes import Measure, Outcomes
 from models.evaluation.survey import Pair

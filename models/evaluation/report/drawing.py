@@ -63,11 +63,11 @@ def line(axes: Axes, model: str, x: Any, y: Any, **style: Any) -> None:
 
 def legend(figure: Figure) -> None:
     """One legend below all panels."""
-    handles = {}
+    handles: dict[str, Any] = {}
     for axes in figure.axes:
         found, labels = axes.get_legend_handles_labels()
         handles.update(zip(labels, found, strict=True))
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=len(handles))
+    figure.legend(handles=list(handles.values()), loc="outside lower center", ncols=len(handles))
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
