@@ -1,0 +1,85 @@
+"""`nextpick`, with traps in the checkpoint and with safeguards that can be switched off.
+
+A file named `trap` in the folder $CHAOS_FOLDER holds "STEP SIGNAL". The worker sends itself the
+signal the next time a checkpoint reaches the step. $CHAOS_WITHOUT is `fencing` or `offsets`.
+"""
+
+import os
+import signal
+import uuid
+from contextvars import ContextVar
+from pathlib import Path
+
+from aiokafka import AIOKafkaProducer
+
+from nextpick.cli import main
+from streams import changelog
+from streams.intake import Intake
+from streams.outbox import Outbox
+from streams.shard import Shard
+from streams.store import Store
+from streams.users import Users
+
+STEPS = ("frozen", "delivered", "written", "committed", "copied")
+
+checkpointing = ContextVar("checkpointing", default=False)
+
+
+def reach(step):
+    trap = Path(os.environ["CHAOS_FOLDER"], "trap")
+    if checkpointing.get() and trap.exists():
+        wanted, name = trap.read_text().split()
+        if wanted == step:
+            trap.unlink()
+            signal.raise_signal(signal.Signals[name])
+
+
+def before(owner, method, action):
+    original = getattr(owner, method)
+
+    def wrapped(*arguments):
+        action()
+        return original(*arguments)
+
+    setattr(owner, method, wrapped)
+
+
+def set_traps():
+    before(Shard, "checkpoint", lambda: checkpointing.set(True))
+    before(Outbox, "flush", lambda: reach("frozen"))
+    before(changelog.Changelog, "commit", lambda: reach("delivered"))
+    before(AIOKafkaProducer, "commit_transaction", lambda: reach("written"))
+    before(Store, "write", lambda: reach("committed"))
+    before(Users, "changes_stored", lambda: reach("copied"))
+
+
+def without_fencing():
+    """Checkpoints stay atomic, but a new owner no longer shuts out the old one."""
+    producing = changelog.producing
+    changelog.producing = lambda connection, transactional_id: producing(
+        connection, transactional_id=uuid.uuid4().hex
+    )
+
+
+def without_offsets():
+    """Resume from the consumer group's offsets, as an at-least-once consumer does."""
+    spans, resume, committed = Intake.spans, Shard.resume, {}
+
+    async def spans_and_committed(self, partitions):
+        found = await spans(self, partitions)
+        for at in found:
+            committed[at] = await self._consumer.committed(at) or 0
+        return found
+
+    def resume_from_committed(self, topic, *rest):
+        self.position.offsets[topic] = committed[topic, self.number]
+        return resume(self, topic, *rest)
+
+    Intake.spans, Shard.resume = spans_and_committed, resume_from_committed
+
+
+if __name__ == "__main__":
+    set_traps()
+    if missing := os.environ.get("CHAOS_WITHOUT"):
+        {"fencing": without_fencing, "offsets": without_offsets}[missing]()
+    main()
