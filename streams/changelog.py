@@ -16,8 +16,8 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from models import snapshot
 from schemas.errors import NextpickError
-from streams.connection import client_options
-from streams.outbox import Outbox, producing
+from streams.connection import consuming, producing
+from streams.outbox import Outbox
 from streams.settings import Connection
 from streams.store import Changes, Mark, Store
 from streams.topics import Layout
@@ -142,20 +142,12 @@ async def check_partition_count(connection: Connection, layout: Layout) -> None:
 async def _reading(
     connection: Connection, at: TopicPartition, isolation: str
 ) -> AsyncIterator[AIOKafkaConsumer]:
-    reader = AIOKafkaConsumer(
-        **client_options(connection),
-        isolation_level=isolation,
-        auto_offset_reset="earliest",
-        max_partition_fetch_bytes=2 * 2**20,
-        fetch_max_wait_ms=20,
-    )
-    try:
-        await reader.start()
-        reader.assign([at])
+    options = {"max_partition_fetch_bytes": 2 * 2**20, "fetch_max_wait_ms": 20}
+    async with consuming(
+        connection, [at], isolation_level=isolation, auto_offset_reset="earliest", **options
+    ) as reader:
         reader.pause(at)
         yield reader
-    finally:
-        await reader.stop()
 
 
 async def _span(reader: AIOKafkaConsumer, at: TopicPartition) -> tuple[int, int]:

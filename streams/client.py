@@ -7,15 +7,15 @@ from contextlib import asynccontextmanager, contextmanager
 from functools import cache, partial
 
 import msgspec
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from schemas.errors import NextpickError
 from schemas.events import Event
 from schemas.records import Command, Prediction
 from streams.cluster import Cluster
-from streams.connection import client_options
-from streams.outbox import Outbox, producing
+from streams.connection import consuming, producing
+from streams.outbox import Outbox
 from streams.topics import partition_of
 
 _CHUNK = 2_000
@@ -87,11 +87,11 @@ async def following(
     cluster: Cluster, topic: str, partitions: Iterable[int], from_start: bool = False
 ) -> AsyncIterator[AsyncIterator[list[bytes]]]:
     """The values that arrive from now on, in a batch, maybe empty, several times a second."""
-    consumer = AIOKafkaConsumer(
-        **client_options(cluster.connection),
-        auto_offset_reset="earliest" if from_start else "latest",
-        fetch_max_wait_ms=100,
-    )
+    assigned = [TopicPartition(topic, number) for number in partitions]
+    options = {
+        "auto_offset_reset": "earliest" if from_start else "latest",
+        "fetch_max_wait_ms": 100,
+    }
 
     async def batches() -> AsyncIterator[list[bytes]]:
         heard = time.monotonic()
@@ -106,16 +106,11 @@ async def following(
                 await consumer.end_offsets(assigned)  # Raises if the silence is Kafka's.
                 heard = time.monotonic()
 
-    assigned = [TopicPartition(topic, number) for number in partitions]
     with _kafka_errors():
-        try:
-            await consumer.start()
-            consumer.assign(assigned)
+        async with consuming(cluster.connection, assigned, **options) as consumer:
             for at in assigned:
                 await asyncio.wait_for(consumer.position(at), _PATIENCE_SECONDS)
             yield batches()
-        finally:
-            await consumer.stop()
 
 
 @contextmanager

@@ -1,13 +1,20 @@
 """How every client reaches Kafka. kafka-python and aiokafka take the same arguments."""
 
+import asyncio
 import re
 import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.errors import ProducerClosed
 
 from schemas.errors import NextpickError
 from streams.settings import Connection
 
+_BATCH_BYTES = 256 * 1024  # A larger record travels alone.
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?")
 
 
@@ -36,6 +43,41 @@ def client_options(connection: Connection) -> dict[str, Any]:
     elif connection.sasl_username or connection.sasl_password:
         raise NextpickError("a login is set, so --security-protocol must be one with SASL")
     return options
+
+
+@asynccontextmanager
+async def producing(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
+    """An idempotent producer. Leaving drops what is unsent, where `stop` would wait for ever."""
+    producer = AIOKafkaProducer(
+        **client_options(connection),
+        enable_idempotence=True,
+        max_batch_size=_BATCH_BYTES,
+        request_timeout_ms=20_000,
+        **options,
+    )
+    try:
+        await producer.start()
+        yield producer
+    finally:
+        producer._message_accumulator.fail_all(ProducerClosed())
+        with suppress(Exception):
+            await asyncio.wait_for(producer.stop(), 0.2)
+        await producer.client.close()
+
+
+@asynccontextmanager
+async def consuming(
+    connection: Connection, partitions: list[TopicPartition], **options: Any
+) -> AsyncIterator[AIOKafkaConsumer]:
+    """A consumer outside any group."""
+    consumer = AIOKafkaConsumer(**client_options(connection), **options)
+    try:
+        await consumer.start()
+        consumer.assign(partitions)
+        yield consumer
+    finally:
+        # In a task of its own, as `stop` can raise the CancelledError of aiokafka's tasks.
+        await asyncio.wait([asyncio.create_task(consumer.stop())], timeout=2)
 
 
 def _tls(connection: Connection) -> ssl.SSLContext:

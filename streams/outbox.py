@@ -2,40 +2,13 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import ProducerClosed
-
-from streams.connection import client_options
-from streams.settings import Connection
 
 Headers = Sequence[tuple[str, bytes]]
-
-_BATCH_BYTES = 256 * 1024  # A larger record travels alone.
-
-
-@asynccontextmanager
-async def producing(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
-    """An idempotent producer. Leaving drops what is unsent, where `stop` would wait for ever."""
-    producer = AIOKafkaProducer(
-        **client_options(connection),
-        enable_idempotence=True,
-        max_batch_size=_BATCH_BYTES,
-        request_timeout_ms=20_000,
-        **options,
-    )
-    try:
-        await producer.start()
-        yield producer
-    finally:
-        producer._message_accumulator.fail_all(ProducerClosed())
-        with suppress(Exception):
-            await asyncio.wait_for(producer.stop(), 0.2)
-        await producer.client.close()
 
 
 class Outbox:

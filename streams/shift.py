@@ -18,11 +18,12 @@ from models.lineup import Lineup
 from schemas.rules import Rules
 from streams.changelog import Changelog, check_partition_count
 from streams.cluster import Cluster, Unreachable
+from streams.connection import producing
 from streams.engine import Engine
 from streams.exposition import Status
 from streams.intake import Fetch, Intake
 from streams.metrics import Metrics
-from streams.outbox import Outbox, producing
+from streams.outbox import Outbox
 from streams.processor import Shared
 from streams.settings import Operation
 from streams.shard import Shard

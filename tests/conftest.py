@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 def real_kafka():
     if not has_real_kafka():
         # A green CI run must mean that these tests ran.
-        (pytest.fail if os.environ.get("NEXTPICK_REQUIRE_KAFKA") else pytest.skip)(
+        (pytest.fail if os.environ.get("NEXTPICK_TEST_ALL") else pytest.skip)(
             "real Kafka needs Java 17+ and Maven"
         )
 
