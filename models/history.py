@@ -17,7 +17,7 @@ NO_SLOT = -1
 # Time, fingerprint, slot, offset in minutes, kind, and duration (-1 if unknown).
 _ENTRY = struct.Struct("<d8shhbf")
 _TIME = struct.Struct("<d")
-_FULL = limits.REMEMBERED_EVENTS * _ENTRY.size
+_MOST_SLACK = limits.REMEMBERED_IN_DISORDER - limits.REMEMBERED_EVENTS
 
 
 def fingerprint(event: Event) -> bytes:
@@ -28,11 +28,16 @@ def fingerprint(event: Event) -> bytes:
 
 
 class History(Struct, array_like=True):
-    """Packed entries in time order. Every event later than `horizon` is among them."""
+    """Packed entries in time order. Every event later than `horizon` is among them.
+
+    A late event suggests that more will come, so it lets the history grow by twice as many entries
+    as it was late. Events in order use that `slack` up again.
+    """
 
     entries: bytearray = field(default_factory=bytearray)
     horizon: float = 0.0
     newest: float = 0.0
+    slack: int = 0
 
     def is_repeat(self, event: Event, mark: bytes) -> bool:
         """Raises `Refusal` when the event is too old to tell."""
@@ -43,7 +48,7 @@ class History(Struct, array_like=True):
         if event.time <= self.horizon:
             raise Refusal(
                 "too_old",
-                f"`timestamp` is before this user's latest {limits.REMEMBERED_EVENTS} events, "
+                "`timestamp` is before all of this user's remembered events, "
                 "so the event cannot be told from a repeat",
             )
         return False
@@ -54,13 +59,16 @@ class History(Struct, array_like=True):
         if event.time >= self.newest:
             self.newest = event.time
             self.entries += entry
+            self.slack -= self.slack > 0
         else:
             starts = range(0, len(self.entries), _ENTRY.size)
-            at = bisect_right(starts, event.time, key=self._time_at) * _ENTRY.size
-            self.entries[at:at] = entry
-        if len(self.entries) > _FULL:
-            self.horizon = self._time_at(0)
-            del self.entries[: _ENTRY.size]
+            place = bisect_right(starts, event.time, key=self._time_at)
+            self.entries[place * _ENTRY.size : place * _ENTRY.size] = entry
+            self.slack = min(max(self.slack, 2 * (len(starts) - place)), _MOST_SLACK)
+        surplus = len(self.entries) - (limits.REMEMBERED_EVENTS + self.slack) * _ENTRY.size
+        if surplus > 0:
+            self.horizon = self._time_at(surplus - _ENTRY.size)
+            del self.entries[:surplus]
 
     def drop(self, slot: int) -> None:
         """Unlink an item. Its fingerprints stay, so that a retry does not bring it back."""

@@ -65,6 +65,15 @@ def test_no_order_of_repeats_is_learned_twice(sent):
     assert len(learned) >= len(history) + min(20, len(set(sent)))
 
 
+def test_a_backfill_scattered_over_partitions_is_learned_whole_and_the_history_shrinks_again():
+    profile = Profile("u", lineup())
+    assert all(profile.learn(event(n)) for part in range(12) for n in range(part, 3000, 12))
+    history = profile.domains["app"].history
+    assert len(list(history.since(0))) == 3000
+    assert all(profile.learn(event(n)) for n in range(3000, 7000))
+    assert len(list(history.since(0))) == limits.REMEMBERED_EVENTS
+
+
 def test_a_retry_does_not_bring_back_a_removed_item():
     profile = Profile("u", lineup())
     profile.learn(event(0))
