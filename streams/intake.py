@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord
 from aiokafka.errors import KafkaError
 
 from streams.connection import client_options
+from streams.headers import read_leniently
 from streams.settings import Connection
 from streams.topics import Topics
 
@@ -93,7 +94,11 @@ class Intake(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def fetch(self) -> Fetch:
         consumer = self._consumer
-        records = await consumer.getmany(timeout_ms=100)
+        try:
+            records = await consumer.getmany(timeout_ms=100)
+        except UnicodeDecodeError:
+            read_leniently()
+            raise KafkaError("a header's name is not UTF-8: using a slower parser") from None
         polled = {at: consumer.last_poll_timestamp(at) for at in self._reading}
         self._delivered.update((at, polled.get(at) or 0) for at in records)
         newest = max(self._delivered.values(), default=0)

@@ -18,6 +18,7 @@ from streams.users import Users
 log = logging.getLogger(__name__)
 
 _SWEEP_USERS = 200
+_QUIET_SECONDS = 3600  # Kafka closes a segment, and so compacts it, only on a write.
 _DAY_MS = 86_400_000
 
 
@@ -41,7 +42,7 @@ class Shard:
         self.saved_offsets: dict[str, int] = {}
         self.saved_at = time.monotonic()
         self._read_up_to = 0.0  # A Kafka timestamp.
-        self._next_sweep = 0.0
+        self._next_sweep = self._write_by = 0.0
         self._changelog = changelog
         self._shared = shared
         self._processor = Processor(number, self.users, position.forwarded, shared)
@@ -113,7 +114,7 @@ class Shard:
         started = time.monotonic()
         # 1. Freeze the changed users and the position together.
         changes, offsets = self.users.take_changes(), dict(self.position.offsets)
-        if changes or offsets != self.saved_offsets:
+        if changes or offsets != self.saved_offsets or started > self._write_by:
             self.position.erasures += sum(value is None for value in changes.values())
             position = msgspec.json.encode(self.position)
             # 2. Deliver all that those records caused.
@@ -123,7 +124,7 @@ class Shard:
             # 4. Copy them to RocksDB.
             self.store.write(changes, self.position.mark(offset))
             self.users.changes_stored()
-            self.saved_offsets = offsets
+            self.saved_offsets, self._write_by = offsets, started + _QUIET_SECONDS
             metrics = self._shared.metrics
             metrics.changelog_bytes += len(position)
             metrics.changelog_bytes += sum(len(k) + len(v or b"") for k, v in changes.items())

@@ -81,8 +81,8 @@ class Users:
             self.cached.move_to_end(name)
             return user
         self._metrics.cache_misses += 1
-        key = _key(name)
-        stored = self._read(_HEADS + key)
+        key = user_key(name)
+        stored = self._read(head_key(key))
         if stored is None:
             return User(key, Profile(name, self._lineup), Head())
         user = self._load(name, key, stored)
@@ -104,8 +104,8 @@ class Users:
         except Refusal:
             domains = []
         self.cached.pop(name, None)
-        self._erase(_key(name))
-        self._waiting[_HEADS + _key(name)] = _encode(Head(forgotten=arrival))
+        self._erase(user_key(name))
+        self._waiting[head_key(user_key(name))] = _encode(Head(forgotten=arrival))
         return domains
 
     def take_changes(self) -> Changes:
@@ -161,7 +161,7 @@ class Users:
         except ValueError:
             raise snapshot.unreadable() from None
         if head.parts:
-            parts = (self._read(_part(key, number)) or b"" for number in range(head.parts))
+            parts = (self._read(part_key(key, number)) or b"" for number in range(head.parts))
             profile = snapshot.load(name, self._lineup, b"".join(parts))
         else:
             profile = Profile(name, self._lineup)
@@ -175,22 +175,26 @@ class Users:
             whole = snapshot.dump(user.profile)
             starts = range(0, len(whole), _PART_BYTES)
             for number, start in enumerate(starts):
-                self._waiting[_part(user.key, number)] = whole[start : start + _PART_BYTES]
+                self._waiting[part_key(user.key, number)] = whole[start : start + _PART_BYTES]
             for number in range(len(starts), head.parts):
-                self._waiting[_part(user.key, number)] = None
+                self._waiting[part_key(user.key, number)] = None
             head.parts, head.tail, user.outdated = len(starts), [], False
-        self._waiting[_HEADS + user.key] = _encode(head)
+        self._waiting[head_key(user.key)] = _encode(head)
 
     def _erase(self, key: bytes) -> None:
         """Drop the snapshot. Its first part always gets a tombstone, so that stores scrub."""
         self._changed.pop(key, None)
-        later = takewhile(self._read, (_part(key, number) for number in count(1)))
-        self._waiting.update(dict.fromkeys([_part(key, 0), *later]))
+        later = takewhile(self._read, (part_key(key, number) for number in count(1)))
+        self._waiting.update(dict.fromkeys([part_key(key, 0), *later]))
 
 
-def _key(name: str) -> bytes:
+def user_key(name: str) -> bytes:
     return blake2b(name.encode(), digest_size=16).digest()
 
 
-def _part(key: bytes, number: int) -> bytes:
+def head_key(key: bytes) -> bytes:
+    return _HEADS + key
+
+
+def part_key(key: bytes, number: int) -> bytes:
     return _SNAPSHOTS + key + number.to_bytes(2)

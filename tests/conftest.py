@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 from deploy.broker import LocalKafka, free_port, has_real_kafka
 from tests.rig import Rig
 
+logging.getLogger("kafka").setLevel(logging.ERROR)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -37,9 +37,9 @@ def until(condition, seconds=90, what="a condition"):
     return result
 
 
-def nextpick(*arguments, **options):
+def nextpick(*arguments, timeout=240, **options):
     command = [sys.executable, "-m", "nextpick", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
 
 
 def usage(user, second, item, **more):

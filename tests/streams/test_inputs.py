@@ -257,6 +257,11 @@ def test_random_bytes_are_all_rejected(live):
     assert live.workers[0].metric("restarts_total") == 0
 
 
+def test_a_backfill_without_keys_is_learned_whole(live):
+    live.send("usage", *(usage("keyless", n, f"app{n % 9}") for n in range(800)), key=None)
+    assert live.expect("predictions", 800, user="keyless")[-1]["events_seen"] == 800
+
+
 def test_commands_from_the_command_line(live):
     def send(*arguments):
         return json.loads(nextpick("send", *arguments, "--user=007", "--json", *live.flags).stdout)

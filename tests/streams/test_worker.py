@@ -182,6 +182,16 @@ def test_idle_users_expire_when_asked(rig):
     assert rig.command("predict", "idle", domain="call")["events_seen"] == 0
 
 
+def test_a_header_name_that_is_not_text_is_no_obstacle(rig):
+    class Raw(str):
+        def encode(self, *_):
+            return b"\xff\xfe"
+
+    rig.worker("--model=mru")
+    rig.send("usage", usage("header", 0, "a"), headers=[(Raw("ab"), b"")])
+    assert rig.command("predict", "header")["events_seen"] == 1
+
+
 def test_publish_and_tail(rig, tmp_path):
     log = tmp_path / "log.csv"
     log.write_text(f"user,timestamp,item\nu1,{T0},mail\nu2,{T0},maps\nu1,{T0 + 2},chat\n")
