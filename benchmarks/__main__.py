@@ -1,0 +1,48 @@
+import tempfile
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from benchmarks import commands, model, scale, service
+from benchmarks.results import say
+from deploy.broker import LocalKafka, free_port
+from nextpick.logfiles import LogFiles
+from schemas import synthetic
+from schemas.settings import Locale
+
+ON_KAFKA = {
+    "service": service.run,
+    "users": scale.many_users,
+    "recovery": scale.recovery,
+    "commands": commands.run,
+    "soak": lambda broker, events, _: scale.soak(broker, events),
+}
+PARTS = ["model", *ON_KAFKA]
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--log", type=click.Path(exists=True, path_type=Path), help="A usage log.")
+@click.option("--rounds", default=3)
+def main(parts, log, rounds):
+    """Run the named parts, or all but the soak. Needs Linux, Java and Maven."""
+    if log:
+        events = LogFiles((log,), Locale()).read().events
+    else:
+        say("No --log was given, so the users are synthetic.")
+        events = [e for e in islice(synthetic.events(17), 90_000) if e.direction is None]
+    parts = parts or PARTS[:-1]
+    if "model" in parts:
+        model.run(events, rounds)
+    if on_kafka := [ON_KAFKA[part] for part in parts if part in ON_KAFKA]:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            LocalKafka(Path(folder), free_port()) as broker,
+        ):
+            for run in on_kafka:
+                run(broker, events, rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""Rank and learn in one process: ours beside Vowpal Wabbit and River."""
+
+import heapq
+import tracemalloc
+from functools import partial
+from statistics import median
+
+import msgspec
+import vowpalwabbit
+
+from benchmarks.peers.features import features
+from benchmarks.peers.quix import new_model
+from benchmarks.results import alternate, compare, say, timed
+from benchmarks.workloads import by_user
+from models import snapshot
+from models.items import Items
+from models.lineup import Lineup
+from models.predictor import SELECTED, Context
+from models.profile import Profile
+from models.registry import MODELS, Model
+from models.settings import Serving
+from models.warmup import warm_up
+
+
+def examples(history):
+    """Each event's features and item. They are made before the clock starts, for all sides."""
+    recent = []
+    for event in history:
+        yield features(msgspec.to_builtins(event.record()), recent), event.item
+        recent = [event.item, *recent[:1]]
+
+
+def ours(name, histories):
+    warm_up(Lineup(Serving((name,))))
+    model = Model.named(name)
+    users = [
+        [
+            (
+                Context(e.time, e.time + 60 * (e.offset or 0), e.latitude, e.longitude, e.wifi),
+                e.item,
+            )
+            for e in history
+        ]
+        for history in histories
+    ]
+
+    def work():
+        for steps in users:
+            items = Items()
+            predictor = model.predictor("app", items)
+            for context, item in steps:
+                predictor.rank(context, "now", 7)
+                slot = items.slots[item] if item in items.slots else items.add(item)
+                predictor.learn(slot, SELECTED, None, context)
+                items.touch(slot, context.time)
+
+    return partial(timed, work, sum(map(len, users)))
+
+
+def wabbit(histories):
+    """The bare loop: its models are made beforehand, and its probabilities are not even sorted."""
+    users = []
+    for history in histories:
+        labels = {item: n for n, item in enumerate(dict.fromkeys(e.item for e in history), 1)}
+        texts = [(" ".join(x).replace(":", "_"), labels[item]) for x, item in examples(history)]
+        users.append((len(labels), [(f"| {text}", f"{label} | {text}") for text, label in texts]))
+
+    def measure():
+        options = "--probabilities --loss_function logistic --quiet"
+        models = [vowpalwabbit.Workspace(f"--oaa {max(2, n)} {options}") for n, _ in users]
+
+        def work():
+            for model, (_, steps) in zip(models, users, strict=True):
+                for question, answer in steps:
+                    model.predict(question)
+                    model.learn(answer)
+
+        return timed(work, sum(map(len, histories)))
+
+    return measure
+
+
+def river(histories):
+    users = [list(examples(history)) for history in histories]
+
+    def work():
+        for steps in users:
+            model = new_model()
+            for context, item in steps:
+                chances = model.predict_proba_one(context)
+                heapq.nlargest(7, chances, key=chances.get)
+                model.learn_one(context, item)
+
+    return partial(timed, work, sum(map(len, users)))
+
+
+def run(events, rounds):
+    histories = by_user(events)
+    say(f"Rank and learn, {len(events):,} events of {len(histories)} users")
+    contestants = {name: ours(name, histories) for name in MODELS}
+    costs = alternate(rounds, **contestants, wabbit=wabbit(histories), river=river(histories))
+    for pair in (("habit", "wabbit"), ("habit", "river"), ("cll", "river")):
+        compare(costs, *pair)
+    _by_length_of_history(max(histories, key=len))
+    _memory(histories)
+
+
+def _by_length_of_history(history):
+    """The same events again and again, a year later each time, so that only the length grows."""
+    profile, costs = Profile("", Lineup()), []
+    for lap in range(10):
+        events = [msgspec.structs.replace(e, time=e.time + lap * 4e7) for e in history]
+
+        def work(events=events):
+            for event in events:
+                profile.learn(event)
+                profile.follow(event, "")
+
+        costs.append(timed(work, len(events)).cpu)
+    laps = " ".join(f"{cost:.1f}" for cost in costs)
+    say(f"  habit, learn and list, µs in each further {len(history):,} events of a user: {laps}")
+
+
+def _memory(histories):
+    lineup, stored, held = Lineup(), [], []
+    for history in histories:
+        profile = Profile("", lineup)
+        for event in history:
+            profile.learn(event)
+        stored.append(snapshot.dump(profile))
+        tracemalloc.start()
+        profile = snapshot.load("", lineup, stored[-1])
+        held.append(tracemalloc.get_traced_memory()[0])
+        tracemalloc.stop()
+    say(f"  median user: {median(map(len, stored)):,.0f} B stored, {median(held):,.0f} B in memory")

@@ -1,0 +1,1 @@
+"""What nextpick is measured beside, each set up as its manual suggests."""
