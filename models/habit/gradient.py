@@ -4,7 +4,7 @@ import numpy as np
 
 from models.habit.cues import CUES, compare
 from models.habit.jit import inner
-from models.habit.lanes import WIDTH, add, add_product, load, spread, store
+from models.habit.lanes import WIDTH, Array, Record, add, add_product, floats, load, spread, store
 from models.habit.network import (
     BLOCKS,
     EVIDENCE,
@@ -18,10 +18,8 @@ from models.habit.network import (
     SHARES,
     STANDING_INPUTS,
     STANDING_SHARES,
-    Record,
-    floats,
 )
-from models.habit.past import ROW, STANDING, Array
+from models.habit.past import ROW, STANDING
 from models.habit.traits import NEW, STANDINGS
 
 # Slopes by the values of `network.WORK` that have the same names.
@@ -105,7 +103,8 @@ def _through_votes(past: Array, count: int, work: Record, back: Record, slope: R
                 back.standing_votes, past[STANDING, cell]
             )
             store(back.weights, lane, votes * load(work.weights, start + lane))
-        compare(past, start + 1, work.cues)
+            add(slope.head_bias, 0, load(back.weights, lane))
+        compare(past, start + 1, work.waits, work.cues)
         add_product(slope.heads, work.cues, (WIDTH, 1), back.weights, CUES, events)
 
 

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,7 +18,10 @@ from models.habit.jit import inner
 
 WIDTH = 16
 
+# Values that only Numba can type.
 Lanes = Any
+Array = Any
+Record = Any
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -31,6 +35,17 @@ class LanesType(types.Type):  # type: ignore[misc]
 
 _LANES = LanesType("Lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def floats(**shapes: tuple[int, ...]) -> list[tuple[str, str, tuple[int, ...]]]:
+    """Fields of a record."""
+    return [(name, "<f4", shape) for name, shape in shapes.items()]
+
+
+def aligned(kind: np.dtype[Any], count: int = 1) -> Array:
+    """Zeroed records that start on a cache line, which lanes are read fastest from."""
+    raw = np.zeros(count * kind.itemsize + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][: count * kind.itemsize].view(kind)
 
 
 def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
@@ -136,7 +151,7 @@ load, store = intrinsic(_load), intrinsic(_store)
 
 
 @inner
-def add(array: Any, index: Any, lanes: Lanes) -> None:
+def add(array: Array, index: Any, lanes: Lanes) -> None:
     store(array, index, load(array, index) + lanes)
 
 
@@ -155,18 +170,21 @@ def log2(x: Lanes) -> Lanes:
 
 
 @inner
+def rough_exp2(x: Lanes) -> Lanes:
+    """The inverse of `rough_log2`, with `x` held between -60 and 60."""
+    return _from_bits(least(most(x, -60), 60) * _MANTISSA + 127 * _MANTISSA)
+
+
+@inner
 def exp2(x: Lanes) -> Lanes:
-    """Within 0.02%, with `x` held between -60 and 60."""
-    x = least(most(x, -60), 60)
+    """Within 0.02%."""
     part = x - floor(x)
-    return _from_bits(
-        (x - part * (1 - part) * (0.3045 + 0.0782 * part)) * _MANTISSA + 127 * _MANTISSA
-    )
+    return rough_exp2(x - part * (1 - part) * (0.3045 + 0.0782 * part))
 
 
 @inner
 def add_product(
-    out: Any, left: Any, steps: tuple[int, int], right: Any, rows: int, depth: int
+    out: Array, left: Array, steps: tuple[int, int], right: Array, rows: int, depth: int
 ) -> None:
     """`out[:rows] += left[:rows, :depth] @ right[:depth]`, with `rows` rounded up to eights.
 

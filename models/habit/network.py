@@ -5,21 +5,33 @@ head weighs a vote by how the event compares with the present. An item's shares 
 its traits go through one hidden layer, and a readout that each user adapts gives the score.
 """
 
-from typing import Any
-
 import numpy as np
 
 from models.habit.cues import CUES, compare, describe_present
 from models.habit.jit import inner
-from models.habit.lanes import WIDTH, add, add_product, exp2, load, log2, most, spread, store, total
-from models.habit.past import ROW, STANDING, WINDOW, Array, pause
-from models.habit.traits import LIKING, NEW, STANDINGS, describe, passage, standing
+from models.habit.lanes import (
+    WIDTH,
+    Array,
+    Record,
+    add,
+    add_product,
+    exp2,
+    floats,
+    load,
+    log2,
+    most,
+    rough_exp2,
+    spread,
+    store,
+    total,
+)
+from models.habit.past import FIELDS, MARGIN, ROW, STANDING, WINDOW
+from models.habit.traits import LIKING, NEW, STANDINGS, describe, passage, standing, wait
 from schemas import limits
-
-Record = Any
 
 BLOCKS = 2  # Of sixteen hidden units.
 ROWS = limits.ITEMS + WIDTH
+CUE_ROWS = -(-CUES // 8) * 8  # `add_product` fills rows by eights.
 SHARE_SCALE = 0.25
 ABSENT = -1e9
 
@@ -33,29 +45,23 @@ OF_ITEM, OF_STANDING, OF_HIDDEN = 0, 2, 4
 READOUT = OF_HIDDEN + BLOCKS
 
 
-def floats(**shapes: tuple[int, ...]) -> list[tuple[str, str, tuple[int, ...]]]:
-    return [(name, "<f4", shape) for name, shape in shapes.items()]
-
-
-def aligned(kind: np.dtype[Any], count: int = 1) -> Array:
-    """Zeroed records that start on a cache line, which lanes are read fastest from."""
-    raw = np.zeros(count * kind.itemsize + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][: count * kind.itemsize].view(kind)
-
-
 NETWORK = np.dtype(
     floats(
-        heads=(CUES, WIDTH),
+        heads=(CUE_ROWS, WIDTH),
+        head_bias=(WIDTH,),
         from_item=(BLOCKS, ITEM_INPUTS, WIDTH),
         from_standing=(BLOCKS, STANDING_INPUTS, WIDTH),
         readout=(READOUT, WIDTH),
+        steering=(READOUT, READOUT * WIDTH, WIDTH),  # From the readout's slope to a user's step.
     )
 )
 
 # All that one pass computes.
 WORK = np.dtype(
     floats(
-        cues=(CUES, WIDTH),
+        cues=(CUE_ROWS, WIDTH),
+        item_waits=(ROWS,),
+        waits=(WINDOW + MARGIN,),
         weights=(WINDOW, WIDTH),
         votes=(ROWS, WIDTH),
         standing_votes=(STANDINGS, WIDTH),
@@ -70,31 +76,48 @@ WORK = np.dtype(
         chances=(ROWS,),
         errors=(ROWS,),
     )
-    + [("standings", "<u4", (ROWS,)), ("order", "<u4", (ROWS,)), ("memo", "<i8", (16,))]
+    + [
+        ("standings", "<u4", (ROWS,)),
+        ("order", "<u4", (ROWS,)),
+        ("stamp", "<i8", (2,)),  # With `present`, says which pass this is.
+        ("present", "<u2", (FIELDS,)),
+    ],
+    align=True,
 )
 
 
 @inner
-def vote(net: Record, past: Array, count: int, rows: int, work: Record) -> None:
+def _describe_items(past: Array, count: int, traits: Array, pause: float, work: Record) -> None:
+    fade, elapsed = passage(pause)
+    for row in range(len(traits)):
+        store(work.item_inputs, (row, TRAITS), describe(traits, row, fade, elapsed))
+        work.standings[row] = standing(traits, row)
+        work.item_waits[row] = wait(work.item_inputs[row, TRAITS])
+    for cell in range(1, count + 1):
+        work.waits[cell] = work.item_waits[past[ROW, cell]]
+
+
+@inner
+def _vote(net: Record, past: Array, count: int, rows: int, work: Record) -> None:
     for row in range(rows):
         store(work.votes, row, 0)
     for band in range(STANDINGS):
         store(work.standing_votes, band, 0)
     for start in range(0, count, WIDTH):
-        compare(past, start + 1, work.cues)
+        compare(past, start + 1, work.waits, work.cues)
         weights = work.weights[start:]
         for lane in range(WIDTH):
-            store(weights, lane, 0)
+            store(weights, lane, load(net.head_bias, 0))
         add_product(weights, work.cues, (1, WIDTH), net.heads, WIDTH, CUES)
-    for event in range(count):
-        weight = exp2(load(work.weights, event))
-        store(work.weights, event, weight)
-        add(work.votes, past[ROW, event + 1], weight)
-        add(work.standing_votes, past[STANDING, event + 1], weight)
+        for event in range(start, min(start + WIDTH, count)):
+            cell, weight = np.uintp(event + 1), rough_exp2(load(work.weights, event))
+            store(work.weights, event, weight)
+            add(work.votes, past[ROW, cell], weight)
+            add(work.standing_votes, past[STANDING, cell], weight)
 
 
 @inner
-def gather_inputs(past: Array, count: int, traits: Array, work: Record) -> None:
+def _share_out(past: Array, count: int, rows: int, work: Record) -> None:
     votes = spread(1)
     for band in range(STANDINGS):
         votes = votes + load(work.standing_votes, band)
@@ -109,12 +132,9 @@ def gather_inputs(past: Array, count: int, traits: Array, work: Record) -> None:
         inputs[WHICH_STANDING, band] = 1
         store(inputs, EVIDENCE, evidence - 1.5)
         store(inputs, PRESENT, load(work.standing_inputs, (0, PRESENT)))
-    fade, elapsed = passage(pause(past))
-    for row in range(len(traits)):
+    for row in range(rows):
         share = log2(load(work.votes, row) + 1) * SHARE_SCALE - evidence
         store(work.item_inputs, (row, SHARES), share + 1)
-        store(work.item_inputs, (row, TRAITS), describe(traits, row, fade, elapsed))
-        work.standings[row] = standing(traits, row)
     store(work.item_inputs, (NEW, SHARES), 0)
     store(work.item_inputs, (NEW, TRAITS), 0)
 
@@ -134,12 +154,12 @@ def _fill_hidden(net: Record, rows: int, work: Record) -> None:
 
 
 @inner
-def score(net: Record, own: Array, traits: Array, work: Record) -> None:
-    """Scores in bits, from the inputs. `own` is the user's change to the readout."""
+def _score(net: Record, change: Array, traits: Array, work: Record) -> None:
+    """Scores in bits, from the inputs. `change` is what the user adds to the readout."""
     _fill_hidden(net, len(traits), work)
     readout = work.readout
     for group in range(READOUT):
-        store(readout, group, load(net.readout, group) + load(own, group))
+        store(readout, group, load(net.readout, group) + load(change, group))
     for row in range(len(traits)):
         band, terms = work.standings[row], spread(0)
         for group in range(2):
@@ -173,22 +193,25 @@ def _normalise(rows: int, work: Record) -> None:
 
 
 @inner
-def forward(net: Record, own: Array, past: Array, count: int, traits: Array, work: Record) -> None:
-    """Fill `work`, for the present that `past` holds."""
-    vote(net, past, count, len(traits), work)
-    gather_inputs(past, count, traits, work)
-    score(net, own, traits, work)
+def forward(
+    net: Record, change: Array, past: Array, count: int, traits: Array, pause: float, work: Record
+) -> None:
+    """Fill `work` for the present of `past`, `pause` seconds after the latest event."""
+    _describe_items(past, count, traits, pause, work)
+    _vote(net, past, count, len(traits), work)
+    _share_out(past, count, len(traits), work)
+    _score(net, change, traits, work)
     _normalise(len(traits), work)
 
 
 @inner
-def find_errors(chosen: int, rows: int, work: Record) -> None:
+def find_errors(chosen: int, traits: Array, work: Record) -> None:
     """The slopes of the log probability of row `chosen`, by score and by readout weight."""
-    outcome = NEW if work.standings[chosen] == NEW else chosen
+    outcome = chosen if chosen < len(traits) and work.standings[chosen] != NEW else NEW
     slope = work.readout_slope
     for group in range(READOUT):
         store(slope, group, 0)
-    for row in range(rows):
+    for row in range(len(traits)):
         error = work.errors[row] = np.float32(row == outcome) - work.chances[row]
         band = work.standings[row]
         for group in range(2):

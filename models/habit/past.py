@@ -5,20 +5,20 @@ after the oldest event are zero, and there are enough of them to read whole lane
 """
 
 import math
-from typing import Any
 
 from models.habit.jit import inner
-from models.habit.lanes import WIDTH, load, store
+from models.habit.lanes import WIDTH, Array, load, store
 
 WINDOW = 512
 MARGIN = WIDTH
 
-FIELDS = 12
+FIELDS = 13
 (
     ROW,  # The item's row in the traits: its slot plus 1.
     KIND,
     STANDING,  # How recent the item was until then. See `traits.standing`.
-    LENGTH,  # The duration on the scale of `level`, plus 1. Here and below, 0 is unknown.
+    GAP,  # Since the event before of the same item, as a `level`.
+    LENGTH,  # The duration as a `level`, plus 1. Here and below, 0 is unknown.
     WIFI,
     CELL,
     NORTH,  # In steps of about 20 m, wrapping round.
@@ -26,31 +26,21 @@ FIELDS = 12
     TIME_HIGH,  # Epoch seconds, in two halves.
     TIME_LOW,
     MINUTE,  # Of the local week, from Monday.
-    PAUSE,  # Since the event before, on the scale of `level`.
+    PAUSE,  # Since the event before, as a `level`.
 ) = range(FIELDS)
 
+LEVELS = 4  # Of a time span, for each doubling.
 SPAN = 2**16
 DAY, WEEK = 1440, 7 * 1440
 _STEPS_A_DEGREE = 5000
 
-Array = Any
 # Clock, wall clock, latitude and longitude (NaN if unknown), and codes of the Wi-Fi and the cell.
 Present = tuple[float, float, float, float, int, int]
 
 
 @inner
 def level(seconds: float) -> int:
-    """Two steps for each doubling."""
-    return int(2 * math.log2(1 + min(seconds, 1e9)) + 0.5)
-
-
-@inner
-def pause(past: Array) -> float:
-    """Seconds from the newest event to the present."""
-    if past[ROW, 1] == 0:
-        return 0.0
-    high = float(past[TIME_HIGH, 0]) - float(past[TIME_HIGH, 1])
-    return max(high * SPAN + float(past[TIME_LOW, 0]) - float(past[TIME_LOW, 1]), 0.0)
+    return int(LEVELS * math.log2(1 + min(seconds, 1e9)) + 0.5)
 
 
 @inner
@@ -59,20 +49,23 @@ def _coordinate(degrees: float) -> int:
 
 
 @inner
-def set_present(past: Array, present: Present) -> None:
-    time, local, latitude, longitude, wifi, cell = present
-    past[ROW, 0] = past[KIND, 0] = past[STANDING, 0] = past[LENGTH, 0] = 0
-    past[TIME_HIGH, 0], past[TIME_LOW, 0] = divmod(int(min(time, SPAN * SPAN - 1)), SPAN)
+def set_present(past: Array, clock: int, pause: float, present: Present) -> None:
+    _, local, latitude, longitude, wifi, cell = present
+    past[ROW, 0] = past[KIND, 0] = past[STANDING, 0] = past[GAP, 0] = past[LENGTH, 0] = 0
+    past[TIME_HIGH, 0], past[TIME_LOW, 0] = divmod(clock, SPAN)
     past[MINUTE, 0] = (int(local / 60) + 3 * DAY) % WEEK
-    past[PAUSE, 0] = level(pause(past))
+    past[PAUSE, 0] = level(pause)
     past[NORTH, 0], past[EAST, 0] = _coordinate(latitude), _coordinate(longitude)
     past[WIFI, 0], past[CELL, 0] = wifi, cell
 
 
 @inner
-def push(past: Array, count: int, row: int, kind: int, standing: int, duration: float) -> None:
+def push(
+    past: Array, count: int, row: int, kind: int, standing: int, gap: float, duration: float
+) -> None:
     """The present becomes an event. `count` includes it, and a negative duration is unknown."""
     past[ROW, 0], past[KIND, 0], past[STANDING, 0] = row, kind, standing
+    past[GAP, 0] = level(gap)
     past[LENGTH, 0] = 0 if duration < 0 else 1 + level(duration)
     for field in range(FIELDS):
         for start in range((count - 1) // WIDTH * WIDTH, -1, -WIDTH):

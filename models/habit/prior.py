@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_digest
 
-from models.habit.network import NETWORK, aligned
-from models.habit.past import Array
+from models.habit.lanes import Array, aligned
+from models.habit.network import NETWORK
 from schemas.errors import NextpickError
 from schemas.records import APP, CALL
 
-FORMAT = 1
+FORMAT = b"\1"
 
 _MAGIC = b"nextpick prior\n"
 _SIZE = 2 * NETWORK.itemsize
@@ -27,17 +27,17 @@ _GENERAL = str(_FOLDER / "general.prior")
 def write_prior(nets: Array, path: Path) -> None:
     weights = nets.tobytes()
     partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(_MAGIC + bytes([FORMAT]) + weights + xxh3_64_digest(weights))
+    partial.write_bytes(_MAGIC + FORMAT + weights + xxh3_64_digest(weights))
     partial.replace(path)
 
 
-def prior_for(path: str, domain: str) -> Array:
-    """The prior at `path` or, without one, the shipped prior for the domain."""
+def prior_for(path: str, domain: str) -> tuple[Array, int]:
+    """The prior at `path` or, without one, the shipped one for the domain, and its checksum."""
     return read_prior(path or _SHIPPED.get(domain, _GENERAL))
 
 
 @cache
-def read_prior(path: str) -> Array:
+def read_prior(path: str) -> tuple[Array, int]:
     try:
         with Path(path).open("rb") as file:
             magic, version = file.read(len(_MAGIC)), file.read(1)
@@ -46,11 +46,11 @@ def read_prior(path: str) -> Array:
         raise NextpickError(f"cannot read the prior {path}: {error.strerror}") from None
     if magic != _MAGIC:
         raise NextpickError(f"{path} is not a prior: make one with `nextpick train`")
-    if version > bytes([FORMAT]):
+    if version > FORMAT:
         raise NextpickError(f"the prior {path} is from a later release: upgrade nextpick")
-    intact = version == bytes([FORMAT]) and checksum == xxh3_64_digest(weights)
+    intact = version == FORMAT and checksum == xxh3_64_digest(weights)
     if not (intact and (np.abs(np.frombuffer(weights, "<f4")) < _LARGEST_WEIGHT).all()):
         raise NextpickError(f"the prior {path} is damaged: copy it again, or train a new one")
     nets = aligned(NETWORK, 2)
     nets[:] = np.frombuffer(weights, NETWORK)
-    return nets
+    return nets, int.from_bytes(checksum)

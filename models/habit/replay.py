@@ -1,4 +1,7 @@
-"""Training examples, made on the fly by players that each go round and round one user's tape."""
+"""Training examples, made on the fly by players that each go round and round one user's tape.
+
+Players are at different places of different tapes, so examples come well mixed and none is stored.
+"""
 
 import math
 
@@ -6,103 +9,89 @@ import numpy as np
 
 from models.habit.gradient import add_slopes
 from models.habit.jit import entry, inner
-from models.habit.lanes import store
-from models.habit.network import Record, find_errors, forward
-from models.habit.past import FIELDS, Array, erase, repeat_latest, set_present
-from models.habit.steps import AHEAD, record
+from models.habit.lanes import Array, Record, store
+from models.habit.network import find_errors, forward
+from models.habit.past import FIELDS, Present
 from models.habit.tapes import DROPPED
-from models.habit.traits import clear
+from models.habit.user import arrive, forget, remember
 from models.predictor import SELECTED
 
 PLAYER = np.dtype(
     [
-        (name, "i8")
-        for name in (
-            "start",  # Its tape, among all steps.
-            "end",
-            "at",
-            "first_row",  # Its traits, among all rows.
-            "rows",  # In use so far.
-            "count",
-            "thinning",  # It plays one step in this many.
-        )
-    ]
-    + [(name, "?") for name in ("lengths", "networks", "positions")],  # What it is shown.
+        ("start", "i8"),  # Its tape, among all steps.
+        ("end", "i8"),
+        ("at", "i8"),
+        ("stride", "i8"),  # It plays one step in this many, on average.
+        ("first_row", "i8"),  # Its traits, among all rows.
+        ("sees_lengths", "?"),
+        ("sees_networks", "?"),
+        ("sees_positions", "?"),
+    ],
     align=True,
 )
 
 
 @inner
-def _show(step: Record, player: Record, past: Array) -> None:
-    latitude, longitude = (
-        (step.latitude, step.longitude) if player.positions else (math.nan, math.nan)
-    )
-    wifi, cell = step.wifi * player.networks, step.cell * player.networks
-    set_present(past, (step.time, step.local, latitude, longitude, wifi, cell))
+def _present(step: Record, player: Record) -> Present:
+    veil = 0.0 if player.sees_positions else math.nan
+    wifi, cell = step.wifi * player.sees_networks, step.cell * player.sees_networks
+    return step.time, step.local, step.latitude + veil, step.longitude + veil, wifi, cell
 
 
 @inner
-def _play(steps: Array, player: Record, past: Array, traits: Array) -> None:
-    """Take in one step and move on. After the last one, start again as a new user."""
+def _start_again(player: Record, user: Record, past: Array, traits: Array) -> None:
+    for row in range(user.rows):
+        store(traits, row, 0)
+    for field in range(FIELDS):
+        for cell in range(user.count + 1):
+            past[field, cell] = 0
+    player.at, user.rows, user.count, user.clock = player.start, 1, 0, 0
+
+
+@inner
+def _play(steps: Array, player: Record, user: Record, past: Array, traits: Array) -> None:
     step = steps[player.at]
-    player.rows = max(player.rows, step.row + 1)
     if step.kind == DROPPED:
-        clear(traits[: player.rows], step.row)
-        player.count = erase(past, player.count, step.row)
+        forget(user, past, traits, step.row)
     else:
-        _show(step, player, past)
-        duration = step.duration if player.lengths else -1.0
-        player.count = record(
-            past, player.count, traits[: player.rows], step.row, step.kind, duration
-        )
-    player.at += 1 + np.random.randint(0, 2 * player.thinning - 1)
+        duration = step.duration if player.sees_lengths else -1.0
+        remember(user, past, traits, _present(step, player), step.row, step.kind, duration)
+    player.at += np.random.randint(1, 2 * player.stride)
     if player.at >= player.end:
-        for row in range(player.rows):
-            store(traits, row, 0)
-        for field in range(FIELDS):
-            for cell in range(player.count + 1):
-                past[field, cell] = 0
-        player.at, player.rows, player.count = player.start, 1, 0
+        _start_again(player, user, past, traits)
 
 
 @entry
-def seed_players(seed: int) -> None:
+def seed_strides(seed: int) -> None:
     np.random.seed(seed)
 
 
 @entry
 def add_examples(
-    steps: Array,
-    players: Array,
-    pasts: Array,
-    all_traits: Array,
+    cast: tuple[Array, Array, Array, Array, Array],
     turns: Array,
-    nets: Array,
     moment: int,
-    own: Array,
+    nets: Array,
     works: Array,
     backs: Array,
     slopes: Array,
 ) -> int:
-    """In each turn, a player skips some steps, and the next adds its slopes if it is a selection.
+    """In each turn a player takes some steps. Its next one, if a selection, is an example.
 
-    Returns the number of examples.
+    Adds the examples' slopes to `slopes`, and returns their number.
     """
+    steps, players, users, pasts, all_traits = cast
     net, work, examples = nets[moment], works[0], 0
-    for who, skipped in turns:
-        player, past = players[who], pasts[who]
+    for who, played in turns:
+        player, user, past = players[who], users[who], pasts[who]
         traits = all_traits[player.first_row :]
-        for _ in range(skipped):
-            _play(steps, player, past, traits)
-        step = steps[player.at]
-        if step.kind == SELECTED and player.count:
-            if moment == AHEAD:
-                repeat_latest(past)
-            else:
-                _show(step, player, past)
-            rows = max(player.rows, step.row + 1)
-            forward(net, own, past, player.count, traits[:rows], work)
-            find_errors(step.row, rows, work)
-            add_slopes(net, past, player.count, rows, work, backs[0], slopes[moment])
+        for _ in range(played):
+            _play(steps, player, user, past, traits)
+        step, known = steps[player.at], traits[: user.rows]
+        if step.kind == SELECTED and user.count:
+            pause = arrive(user, past, _present(step, player), moment)
+            forward(net, user.change[moment], past, user.count, known, pause, work)
+            find_errors(step.row, known, work)
+            add_slopes(net, past, user.count, user.rows, work, backs[0], slopes[moment])
             examples += 1
     return examples

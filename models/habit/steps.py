@@ -1,34 +1,49 @@
 """What a predictor does, each as one compiled call.
 
-A user's state is `past`, the `count` of events in it, `traits` and `own`. `stamp` names that state,
-so that `learn` can use the pass that `rank` just made for it.
+`nets` holds a network for each moment. `users` and `works` hold one record each. `stamp` names
+the user's state, so that `learn` can use the pass that `rank` has just made for it.
 """
 
 import numpy as np
 
 from models.habit.jit import entry, inner
-from models.habit.lanes import least, load, most, store
-from models.habit.network import ABSENT, READOUT, Record, find_errors, forward
-from models.habit.past import WINDOW, Array, Present, erase, pause, push, set_present
-from models.habit.traits import RECENCY, clear, note, standing
+from models.habit.lanes import WIDTH, Array, Record, least, load, most, spread, store
+from models.habit.network import ABSENT, READOUT, find_errors, forward
+from models.habit.past import FIELDS, Present
+from models.habit.traits import LIKING, RECENCY
+from models.habit.user import AHEAD, NOW, arrive, forget, remember
 from models.predictor import SELECTED
 
-NOW, AHEAD = range(2)
-
-_LARGEST_CHANGE = 4.0
 _DECIMALS = 1e5
+
+# A user's steps shrink from `_EARLY_RATE + _LATE_RATE` to `_LATE_RATE`, over `_EARLY` selections.
+_EARLY_RATE, _LATE_RATE, _EARLY = 0.0025, 0.0003, 200
+_LIKING_RATE = 0.02
+_LARGEST_CHANGE = 4.0
+# For each moment: it adapts to every selection at first, then to one in two, and so on.
+_THINNED_EVERY, _SPARSEST = (1500, 150), (3, 16)
 
 
 @inner
-def _recall(work: Record, past: Array, stamp: int, moment: int) -> bool:
-    """Whether `work` holds the pass for this state, moment and present. It is about to."""
-    memo, same = work.memo, True
-    for field in range(len(past)):
-        same &= memo[field] == past[field, 0]
-        memo[field] = past[field, 0]
-    same &= memo[-1] == 2 * stamp + moment
-    memo[-1] = 2 * stamp + moment
-    return same
+def _look(
+    nets: Array,
+    work: Record,
+    user: Record,
+    past: Array,
+    traits: Array,
+    stamp: int,
+    present: Present,
+    moment: int,
+) -> None:
+    """Make the pass for this state, moment and present, unless `work` holds it already."""
+    pause = arrive(user, past, present, moment)
+    held = work.stamp[0] == stamp and work.stamp[1] == moment
+    work.stamp[0], work.stamp[1] = stamp, moment
+    for field in range(FIELDS):
+        held &= work.present[field] == past[field, 0]
+        work.present[field] = past[field, 0]
+    if not held:
+        forward(nets[moment], user.change[moment], past, user.count, traits, pause, work)
 
 
 @inner
@@ -57,19 +72,17 @@ def _order(traits: Array, limit: int, work: Record) -> int:
 def rank(
     nets: Array,
     works: Array,
-    own: Array,
+    users: Array,
     past: Array,
-    count: int,
     traits: Array,
     stamp: int,
     present: Present,
     moment: int,
     limit: int,
 ) -> tuple[list[int], list[float], list[float]]:
-    work = works[0]
-    set_present(past, present)
-    if not _recall(work, past, stamp, moment):
-        forward(nets[moment], own[moment], past, count, traits, work)
+    """Slots, scores and probabilities. Probabilities are rounded down, to stay below 1 in all."""
+    work, traits = works[0], traits[: users[0].rows]
+    _look(nets, work, users[0], past, traits, stamp, present, moment)
     best = work.order[: _order(traits, limit, work)]
     return (
         [np.int64(row) - 1 for row in best],
@@ -79,47 +92,55 @@ def rank(
 
 
 @inner
-def _adapt(own: Array, rate: float, work: Record) -> None:
+def _adapt_readout(net: Record, change: Array, rate: float, work: Record) -> None:
     for group in range(READOUT):
-        moved = load(own, group) + load(work.readout_slope, group) * rate
-        store(own, group, least(most(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE))
+        step = spread(0)
+        for weight in range(READOUT * WIDTH):
+            step = step + load(net.steering, (group, weight)) * work.readout_slope.flat[weight]
+        moved = load(change, group) + step * rate
+        store(change, group, least(most(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE))
 
 
 @inner
-def record(past: Array, count: int, traits: Array, row: int, kind: int, duration: float) -> int:
-    """Make the present an event. Returns the new count."""
-    count, was = min(count + 1, WINDOW), standing(traits, row)
-    note(traits, row, kind, duration, pause(past))
-    push(past, count, row, kind, was, duration)
-    return count
+def _adapt_likings(traits: Array, rate: float, work: Record) -> None:
+    for row in range(1, len(traits)):
+        if traits[row, RECENCY]:
+            moved = traits[row, LIKING] + work.errors[row] * rate
+            traits[row, LIKING] = min(max(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE)
 
 
 @entry
 def learn(
     nets: Array,
     works: Array,
-    own: Array,
+    users: Array,
     past: Array,
-    count: int,
     traits: Array,
     stamp: int,
     present: Present,
     row: int,
     kind: int,
     duration: float,
-    rate: float,
+    pace: float,
 ) -> int:
-    work = works[0]
-    set_present(past, present)
-    if kind == SELECTED and count and rate:
-        if not _recall(work, past, stamp, NOW):
-            forward(nets[NOW], own[NOW], past, count, traits, work)
-        find_errors(row, len(traits), work)
-        _adapt(own[NOW], rate, work)
-    return record(past, count, traits, row, kind, duration)
+    """`traits` has room for `row`, and `past` for one more event. Returns the events held."""
+    work, user = works[0], users[0]
+    if kind == SELECTED and user.count and pace:
+        known, rate = traits[: user.rows], _LATE_RATE + _EARLY_RATE / (1 + user.seen / _EARLY)
+        for moment in (NOW, AHEAD):
+            if user.seen % min(1 + user.seen // _THINNED_EVERY[moment], _SPARSEST[moment]) == 0:
+                _look(nets, work, user, past, known, stamp, present, moment)
+                find_errors(row, known, work)
+                _adapt_readout(nets[moment], user.change[moment], rate * pace, work)
+                if moment == NOW:
+                    _adapt_likings(known, _LIKING_RATE * pace, work)
+        user.seen += 1
+    remember(user, past, traits, present, row, kind, duration)
+    return int(user.count)
 
 
 @entry
-def drop(past: Array, count: int, traits: Array, row: int) -> int:
-    clear(traits, row)
-    return erase(past, count, row)
+def drop(users: Array, past: Array, traits: Array, row: int) -> int:
+    """Returns the events held."""
+    forget(users[0], past, traits, row)
+    return int(users[0].count)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from models.habit.past import Array
+from models.habit.lanes import Array
 from models.habit.predictor import present_of
 from models.items import Items
 from models.lineup import Lineup

@@ -6,8 +6,8 @@ Row 0 stands for "something new" and stays zero, as does the row of a free slot.
 import numpy as np
 
 from models.habit.jit import inner
-from models.habit.lanes import WIDTH, Lanes, exp2, load, most, rough_log2, store
-from models.habit.past import Array
+from models.habit.lanes import WIDTH, Array, Lanes, exp2, load, most, rough_log2, store
+from models.habit.past import LEVELS
 from models.predictor import INCOMING, MISSED, SELECTED
 
 (
@@ -56,14 +56,14 @@ _HALVINGS_A_SECOND = _lanes(
 # Keeps what fades out of the subnormal range, where arithmetic is slow.
 _FLOOR = np.where(_HALVINGS_A_SECOND > 0, 2.0**-20, -np.inf).astype(np.float32)
 _UNITS = _lanes(
-    dict.fromkeys((SINCE_EVENT, SINCE_SELECTED), 1 / 10)
+    dict.fromkeys((SINCE_EVENT, SINCE_SELECTED), 1)
     | dict.fromkeys((SINCE_FIRST, LAST_GAP), 1 / 600)
     | dict.fromkeys((LAST_INCOMING, LAST_MISSED), 15)
     | {LAST_LENGTH: 1, EVENTS_SINCE: 1, RECENCY: 1, LIKING: 0},
     default=4,
 )
 _CENTRES = _lanes(
-    {SINCE_EVENT: 2.5, SINCE_SELECTED: 2.5, SINCE_FIRST: 2.5, LAST_GAP: 1.5, LIKING: 0}
+    {SINCE_EVENT: 3.25, SINCE_SELECTED: 3.25, SINCE_FIRST: 2.5, LAST_GAP: 1.5, LIKING: 0}
     | dict.fromkeys((LAST_INCOMING, LAST_MISSED, LAST_LENGTH, RECEIVED), 0),
     default=0.75,
 )
@@ -80,6 +80,12 @@ def describe(traits: Array, row: int, fade: Lanes, elapsed: Lanes) -> Lanes:
     """An item's traits after a `passage`, on the scale of the network's inputs."""
     aged = load(traits, row) * fade + elapsed
     return rough_log2(aged * load(_UNITS, 0) + 1) * 0.25 - load(_CENTRES, 0)
+
+
+@inner
+def wait(described: Array) -> float:
+    """The time since an item's last event, as a level, from what `describe` gave."""
+    return float(described[SINCE_EVENT] + _CENTRES[SINCE_EVENT]) * 4 * LEVELS
 
 
 @inner
