@@ -13,16 +13,14 @@ from models.predictor import SELECTED
 _FEWEST_PLAYERS = 512
 _LONGEST_TURN = 12
 _VEILED = 0.2  # Share of players that see no durations, no networks, or no positions.
+_THINNED = 0.3  # Share that skip events, to stand in for sparser users.
 _SHORTEST_THINNED = 60
 
 
 class Examples:
-    """A user's share of the examples goes with the square root of their selections.
+    """A user's share of the examples goes with the square root of their selections."""
 
-    A share `thinned` of the players skip most events, which stands in for sparser users.
-    """
-
-    def __init__(self, tapes: list[Array], thinned: float, rng: np.random.Generator) -> None:
+    def __init__(self, tapes: list[Array], rng: np.random.Generator) -> None:
         selections = np.array([(tape["kind"] == SELECTED).sum() for tape in tapes])
         steps, self._rng = np.concatenate(tapes), rng
         self.selections = int(selections.sum())
@@ -39,12 +37,12 @@ class Examples:
         for sense in ("sees_lengths", "sees_networks", "sees_positions"):
             players[sense] = rng.random(count) >= _VEILED
         strides = np.maximum(lengths / _SHORTEST_THINNED, 1) ** rng.random(count)
-        players["stride"] = np.where(rng.random(count) < thinned, np.rint(strides), 1)
+        players["stride"] = np.where(rng.random(count) < _THINNED, np.rint(strides), 1)
 
         pasts = np.zeros((count, FIELDS, WINDOW + MARGIN), np.uint16)
         self._cast = steps, players, users, pasts, np.zeros((rows.sum(), WIDTH), np.float32)
         self._work, self._back, self._slopes = aligned(WORK), aligned(BACK), aligned(NETWORK, 2)
-        seed_strides(rng.integers(2**32))
+        seed_strides(int(rng.integers(2**32)))
         head_starts = rng.integers(lengths // players["stride"])
         self._take(np.stack([np.arange(count), head_starts], axis=1), NOW, aligned(NETWORK, 2))
 

@@ -2,9 +2,20 @@
 
 import numpy as np
 
-from models.habit.cues import CUES, compare
+from models.habit.cues import CUES
 from models.habit.jit import inner
-from models.habit.lanes import WIDTH, Array, Record, add, add_product, floats, load, spread, store
+from models.habit.lanes import (
+    WIDTH,
+    Array,
+    Record,
+    add,
+    add_product,
+    floats,
+    load,
+    rough_exp2,
+    spread,
+    store,
+)
 from models.habit.network import (
     BLOCKS,
     EVIDENCE,
@@ -18,6 +29,7 @@ from models.habit.network import (
     SHARES,
     STANDING_INPUTS,
     STANDING_SHARES,
+    weigh,
 )
 from models.habit.past import ROW, STANDING
 from models.habit.traits import NEW, STANDINGS
@@ -30,7 +42,7 @@ BACK = np.dtype(
         votes=(ROWS, WIDTH),
         standing_votes=(STANDINGS, WIDTH),
         evidence=(STANDINGS, WIDTH),
-        weights=(WIDTH, WIDTH),
+        doublings=(WIDTH, WIDTH),
         transposed=(WIDTH, WIDTH),
     )
 )
@@ -94,18 +106,18 @@ def _through_shares(net: Record, rows: int, work: Record, back: Record) -> None:
 
 
 @inner
-def _through_votes(past: Array, count: int, work: Record, back: Record, slope: Record) -> None:
+def _through_votes(
+    net: Record, past: Array, count: int, work: Record, back: Record, slope: Record
+) -> None:
     for start in range(0, count, WIDTH):
+        weigh(net, past, start, work)
         events = min(WIDTH, count - start)
         for lane in range(events):
-            cell = start + lane + 1
-            votes = load(back.votes, past[ROW, cell]) + load(
-                back.standing_votes, past[STANDING, cell]
-            )
-            store(back.weights, lane, votes * load(work.weights, start + lane))
-            add(slope.head_bias, 0, load(back.weights, lane))
-        compare(past, start + 1, work.waits, work.cues)
-        add_product(slope.heads, work.cues, (WIDTH, 1), back.weights, CUES, events)
+            row, band = past[ROW, start + lane + 1], past[STANDING, start + lane + 1]
+            votes = load(back.votes, row) + load(back.standing_votes, band)
+            store(back.doublings, lane, votes * rough_exp2(load(work.doublings, lane)))
+            add(slope.head_bias, 0, load(back.doublings, lane))
+        add_product(slope.heads, work.cues, (WIDTH, 1), back.doublings, CUES, events)
 
 
 @inner
@@ -117,4 +129,4 @@ def add_slopes(
         add(slope.readout, group, load(work.readout_slope, group))
     _through_hidden(rows, work, back, slope)
     _through_shares(net, rows, work, back)
-    _through_votes(past, count, work, back, slope)
+    _through_votes(net, past, count, work, back, slope)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, typeof
 from xxhash import xxh32_hexdigest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,3 +28,9 @@ def entry(function: F) -> F:
     """
     function.__qualname__ += f"_{_SOURCES}"
     return cast(F, njit(cache=True, **_OPTIONS)(function))
+
+
+def pinned(function: F, *example: object) -> F:
+    """An entry for arguments of the example's types only. It skips the check of their types."""
+    dispatcher: Any = function
+    return cast(F, dispatcher.compile(tuple(map(typeof, example))))

@@ -12,6 +12,7 @@ from models.habit.jit import inner
 from models.habit.lanes import (
     WIDTH,
     Array,
+    Lanes,
     Record,
     add,
     add_product,
@@ -30,7 +31,7 @@ from models.habit.traits import LIKING, NEW, STANDINGS, describe, passage, stand
 from schemas import limits
 
 BLOCKS = 2  # Of sixteen hidden units.
-ROWS = limits.ITEMS + WIDTH
+ROWS = limits.ITEMS + 2 * WIDTH  # With room to write whole lanes after the last row.
 CUE_ROWS = -(-CUES // 8) * 8  # `add_product` fills rows by eights.
 SHARE_SCALE = 0.25
 ABSENT = -1e9
@@ -58,25 +59,25 @@ NETWORK = np.dtype(
 
 # All that one pass computes.
 WORK = np.dtype(
-    floats(
-        cues=(CUE_ROWS, WIDTH),
-        item_waits=(ROWS,),
-        waits=(WINDOW + MARGIN,),
-        weights=(WINDOW, WIDTH),
-        votes=(ROWS, WIDTH),
-        standing_votes=(STANDINGS, WIDTH),
-        all_votes=(WIDTH,),
-        item_inputs=(ROWS, 2, WIDTH),
-        standing_inputs=(STANDINGS, 4, WIDTH),
-        standing_hidden=(BLOCKS, STANDINGS, WIDTH),
-        hidden=(BLOCKS, ROWS, WIDTH),
-        readout=(READOUT, WIDTH),
-        readout_slope=(READOUT, WIDTH),
-        scores=(ROWS,),
-        chances=(ROWS,),
-        errors=(ROWS,),
-    )
-    + [
+    [
+        *floats(
+            cues=(CUE_ROWS, WIDTH),
+            item_waits=(ROWS,),
+            waits=(WINDOW + MARGIN,),
+            doublings=(WIDTH, WIDTH),
+            votes=(ROWS, WIDTH),
+            standing_votes=(STANDINGS, WIDTH),
+            all_votes=(WIDTH,),
+            item_inputs=(ROWS, 2, WIDTH),
+            standing_inputs=(STANDINGS, 4, WIDTH),
+            standing_hidden=(BLOCKS, STANDINGS, WIDTH),
+            hidden=(BLOCKS, ROWS, WIDTH),
+            readout=(READOUT, WIDTH),
+            readout_slope=(READOUT, WIDTH),
+            scores=(ROWS,),
+            chances=(ROWS,),
+            errors=(ROWS,),
+        ),
         ("standings", "<u4", (ROWS,)),
         ("order", "<u4", (ROWS,)),
         ("stamp", "<i8", (2,)),  # With `present`, says which pass this is.
@@ -93,8 +94,17 @@ def _describe_items(past: Array, count: int, traits: Array, pause: float, work: 
         store(work.item_inputs, (row, TRAITS), describe(traits, row, fade, elapsed))
         work.standings[row] = standing(traits, row)
         work.item_waits[row] = wait(work.item_inputs[row, TRAITS])
-    for cell in range(1, count + 1):
+    for cell in range(np.uintp(count + 1)):
         work.waits[cell] = work.item_waits[past[ROW, cell]]
+
+
+@inner
+def weigh(net: Record, past: Array, start: int, work: Record) -> None:
+    """The cues of sixteen events after cell `start`, and the log weights of their votes."""
+    compare(past, start + 1, work.waits, work.cues)
+    for lane in range(WIDTH):
+        store(work.doublings, lane, load(net.head_bias, 0))
+    add_product(work.doublings, work.cues, (1, WIDTH), net.heads, WIDTH, CUES)
 
 
 @inner
@@ -104,14 +114,9 @@ def _vote(net: Record, past: Array, count: int, rows: int, work: Record) -> None
     for band in range(STANDINGS):
         store(work.standing_votes, band, 0)
     for start in range(0, count, WIDTH):
-        compare(past, start + 1, work.waits, work.cues)
-        weights = work.weights[start:]
-        for lane in range(WIDTH):
-            store(weights, lane, load(net.head_bias, 0))
-        add_product(weights, work.cues, (1, WIDTH), net.heads, WIDTH, CUES)
-        for event in range(start, min(start + WIDTH, count)):
-            cell, weight = np.uintp(event + 1), rough_exp2(load(work.weights, event))
-            store(work.weights, event, weight)
+        weigh(net, past, start, work)
+        for lane in range(min(WIDTH, count - start)):
+            cell, weight = np.uintp(start + lane + 1), rough_exp2(load(work.doublings, lane))
             add(work.votes, past[ROW, cell], weight)
             add(work.standing_votes, past[STANDING, cell], weight)
 
@@ -154,22 +159,26 @@ def _fill_hidden(net: Record, rows: int, work: Record) -> None:
 
 
 @inner
+def _read(work: Record, row: int, group: int) -> Lanes:
+    """What one group of the readout sees of an item."""
+    if group < OF_STANDING:
+        return load(work.item_inputs, (row, group - OF_ITEM))
+    if group < OF_HIDDEN:
+        return load(work.standing_inputs, (work.standings[row], group - OF_STANDING))
+    return most(load(work.hidden, (group - OF_HIDDEN, row)), 0)
+
+
+@inner
 def _score(net: Record, change: Array, traits: Array, work: Record) -> None:
     """Scores in bits, from the inputs. `change` is what the user adds to the readout."""
     _fill_hidden(net, len(traits), work)
-    readout = work.readout
     for group in range(READOUT):
-        store(readout, group, load(net.readout, group) + load(change, group))
+        store(work.readout, group, load(net.readout, group) + load(change, group))
     for row in range(len(traits)):
-        band, terms = work.standings[row], spread(0)
-        for group in range(2):
-            terms = terms + load(work.item_inputs, (row, group)) * load(readout, OF_ITEM + group)
-            shared = load(work.standing_inputs, (band, group))
-            terms = terms + shared * load(readout, OF_STANDING + group)
-        for block in range(BLOCKS):
-            active = most(load(work.hidden, (block, row)), 0)
-            terms = terms + active * load(readout, OF_HIDDEN + block)
-        free = row != NEW and band == NEW
+        terms = spread(0)
+        for group in range(READOUT):
+            terms = terms + _read(work, row, group) * load(work.readout, group)
+        free = row != NEW and work.standings[row] == NEW
         work.scores[row] = ABSENT if free else total(terms) + traits[row, LIKING]
 
 
@@ -208,14 +217,9 @@ def forward(
 def find_errors(chosen: int, traits: Array, work: Record) -> None:
     """The slopes of the log probability of row `chosen`, by score and by readout weight."""
     outcome = chosen if chosen < len(traits) and work.standings[chosen] != NEW else NEW
-    slope = work.readout_slope
     for group in range(READOUT):
-        store(slope, group, 0)
+        store(work.readout_slope, group, 0)
     for row in range(len(traits)):
         error = work.errors[row] = np.float32(row == outcome) - work.chances[row]
-        band = work.standings[row]
-        for group in range(2):
-            add(slope, OF_ITEM + group, load(work.item_inputs, (row, group)) * error)
-            add(slope, OF_STANDING + group, load(work.standing_inputs, (band, group)) * error)
-        for block in range(BLOCKS):
-            add(slope, OF_HIDDEN + block, most(load(work.hidden, (block, row)), 0) * error)
+        for group in range(READOUT):
+            add(work.readout_slope, group, _read(work, row, group) * error)

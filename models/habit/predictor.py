@@ -9,8 +9,9 @@ from msgspec import Meta
 from xxhash import xxh32_intdigest
 
 from models.habit import steps
+from models.habit.jit import pinned
 from models.habit.lanes import WIDTH, Array, aligned
-from models.habit.network import OF_HIDDEN, WORK
+from models.habit.network import NETWORK, OF_HIDDEN, WORK
 from models.habit.past import FIELDS, MARGIN, SPAN, WINDOW, Present
 from models.habit.prior import prior_for
 from models.habit.reasons import reasons
@@ -24,6 +25,10 @@ FORMAT = b"\1"
 _WORK = aligned(WORK)  # Shared by all users. Compiled code holds the interpreter's lock.
 _NO_PRESENT = (0.0, 0.0, nan, nan, 0, 0)
 _stamps = count(1)
+
+_STATE = np.empty(0, USER), np.empty((0, 0), np.uint16), np.empty((0, 0), np.float32), 0
+_rank = pinned(steps.rank, np.empty(0, NETWORK), _WORK, *_STATE, _NO_PRESENT, NOW, 0)
+_learn = pinned(steps.learn, np.empty(0, NETWORK), _WORK, *_STATE, _NO_PRESENT, 0, 0, 0.0, 0.0)
 
 
 class HabitParameters(Parameters, frozen=True):
@@ -57,7 +62,7 @@ class Habit(Predictor[HabitParameters]):
 
     def rank(self, context: Context, moment: Moment, limit: int) -> Ranking:
         present, when = (present_of(context), NOW) if moment == "now" else (_NO_PRESENT, AHEAD)
-        slots, scores, chances = steps.rank(
+        slots, scores, chances = _rank(
             self._nets, _WORK, self._user, self._past, self._traits, self._stamp,
             present, when, limit,
         )  # fmt: skip
@@ -75,7 +80,7 @@ class Habit(Predictor[HabitParameters]):
             self._traits = np.concatenate((self._traits, more))
         if WINDOW > self._count == self._room:
             self._hold(self._events())
-        self._count = steps.learn(
+        self._count = _learn(
             self._nets, _WORK, self._user, self._past, self._traits, self._stamp,
             present_of(context), slot + 1, kind, -1.0 if duration is None else float(duration),
             self.params.adaptation,
@@ -109,7 +114,7 @@ class Habit(Predictor[HabitParameters]):
         present, traits = present_of(context), self._traits
 
         def look(nets: Array, user: Array) -> Array:
-            steps.rank(nets, _WORK, user, self._past, traits, next(_stamps), present, NOW, 1)
+            _rank(nets, _WORK, user, self._past, traits, next(_stamps), present, NOW, 1)
             return _WORK[0]
 
         pause = context.time - self._user["clock"].item()

@@ -29,6 +29,7 @@ def write_prior(nets: Array, path: Path) -> None:
     partial = path.with_name(path.name + ".partial")
     partial.write_bytes(_MAGIC + FORMAT + weights + xxh3_64_digest(weights))
     partial.replace(path)
+    read_prior.cache_clear()
 
 
 def prior_for(path: str, domain: str) -> tuple[Array, int]:

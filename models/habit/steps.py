@@ -85,7 +85,7 @@ def rank(
     _look(nets, work, users[0], past, traits, stamp, present, moment)
     best = work.order[: _order(traits, limit, work)]
     return (
-        [np.int64(row) - 1 for row in best],
+        [int(row) - 1 for row in best],
         [np.rint(work.scores[row] * _DECIMALS) / _DECIMALS for row in best],
         [np.floor(work.chances[row] * _DECIMALS) / _DECIMALS for row in best],
     )

@@ -17,8 +17,6 @@ from models.predictor import SELECTED
 from schemas.errors import NextpickError
 from schemas.events import Event
 
-THINNED = 0.2
-
 _BATCH, _PASSES, _MOST_EXAMPLES = 64, 20, 250_000
 _RATE, _HEAD_RATE = 0.006, 0.02
 _WARM_BATCHES, _MEAN_RATE, _SQUARE_RATE = 20, 0.1, 0.01
@@ -34,7 +32,6 @@ def train(
     *,
     seed: int = 0,
     zone: tzinfo | None = None,
-    thinned: float = THINNED,
     without: str | None = None,
 ) -> tuple[int, int]:
     """Fit a prior and write it. The same events and seed give the same file.
@@ -45,7 +42,7 @@ def train(
     tapes = [t for t in record_tapes(events, zone, rng) if (t["kind"][1:] == SELECTED).any()]
     if not tapes:
         raise NextpickError("nothing to train on: no user has a selection after their first event")
-    examples = Examples(tapes, thinned, rng)
+    examples = Examples(tapes, rng)
     write_prior(fit(examples, rng, KINDS[without] if without else Evidence()), output)
     return len(tapes), examples.selections
 

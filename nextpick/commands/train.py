@@ -1,11 +1,15 @@
 """`nextpick train`."""
 
+import os
 from pathlib import Path
 
 import click
 
 from nextpick.logfiles import LogFiles, log_files
 from nextpick.options import option
+from schemas.errors import NextpickError
+
+_FEW_SELECTIONS = 2000
 
 
 @click.command()
@@ -22,8 +26,20 @@ def train(logs: LogFiles, output: Path, seed: int) -> None:
 
     Use it with --prior FILE, or with --prior DOMAIN=FILE for one domain.
     """
+    if not os.access(output.parent, os.W_OK):
+        raise NextpickError(f"cannot write {output}: its folder is missing or read-only")
+    if output.exists() and any(map(output.samefile, logs.paths)):
+        raise NextpickError(f"--output {output} is one of the logs: name a new file")
+
     from models.habit import training
     from schemas.times import zone_named
 
     zone = zone_named(logs.locale.timezone) if logs.locale.timezone else None
-    training.train(logs.read().events, output, seed=seed, zone=zone)
+    histories, selections = training.train(logs.read().events, output, seed=seed, zone=zone)
+    click.echo(f"Wrote {output}, fitted on {selections:,} selections in {histories:,} histories.")
+    if selections < _FEW_SELECTIONS:
+        click.echo(
+            "That is few, so the shipped prior may do better: compare `nextpick evaluate` with "
+            "and without --cross-validate.",
+            err=True,
+        )
