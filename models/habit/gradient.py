@@ -1,5 +1,7 @@
 """The slope of one selection's log probability, by every weight of the network."""
 
+import math
+
 import numpy as np
 
 from models.habit.cues import CUES
@@ -11,6 +13,7 @@ from models.habit.lanes import (
     add,
     add_product,
     floats,
+    floor,
     load,
     rough_exp2,
     spread,
@@ -92,7 +95,7 @@ def _through_shares(net: Record, rows: int, work: Record, back: Record) -> None:
     _pass_back(back.standing_votes, shared, weights, STANDING_SHARES, STANDINGS, back)
     _pass_back(back.evidence, shared, weights, EVIDENCE, STANDINGS, back)
 
-    # So far these are slopes by shares. The log 2 of each logarithm cancels that of the weights.
+    # So far these are slopes by shares. `_through_votes` adds the factor for logarithms in base 2.
     evidence = spread(0)
     for row in range(rows):
         share = load(back.votes, row)
@@ -115,7 +118,8 @@ def _through_votes(
         for lane in range(events):
             row, band = past[ROW, start + lane + 1], past[STANDING, start + lane + 1]
             votes = load(back.votes, row) + load(back.standing_votes, band)
-            store(back.doublings, lane, votes * rough_exp2(load(work.doublings, lane)))
+            growth = rough_exp2(floor(load(work.doublings, lane)))  # The slope of `rough_exp2`.
+            store(back.doublings, lane, votes * growth * (1 / math.log(2)))
             add(slope.head_bias, 0, load(back.doublings, lane))
         add_product(slope.heads, work.cues, (WIDTH, 1), back.doublings, CUES, events)
 

@@ -163,7 +163,7 @@ def rough_log2(x: Lanes) -> Lanes:
 
 @inner
 def log2(x: Lanes) -> Lanes:
-    """Within 0.001. `x` is positive."""
+    """Within 0.002. `x` is positive."""
     rough = rough_log2(x)
     part = rough - floor(rough)
     return rough + part * (1 - part) * (0.4229 - 0.1563 * part)

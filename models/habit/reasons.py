@@ -14,7 +14,7 @@ from models.habit.user import NOW
 Look = Callable[[Array, Array], Array]
 
 _MOST = 3
-_LEAST_BITS = 0.15  # A reason raises the item's probability by at least a tenth.
+_LEAST_BITS = 0.15  # A reason raises the item's odds by at least a tenth.
 _OFTEN = "often"
 _WORDS = {
     "sequence": "tends to follow what was just used",
@@ -37,27 +37,30 @@ def reasons(
         strong = [kind for kind in gains if row in learned and gains[kind][row] >= _LEAST_BITS]
         strong.sort(key=lambda kind: -gains[kind][row])
         words = filter(None, (_put(kind, items[row], pause) for kind in strong))
-        return list(words)[:_MOST] or ["used before"]
+        return list(dict.fromkeys(words))[:_MOST] or ["used before"]
 
     return list(map(explain, rows))
 
 
 def _put(kind: str, item: Array, pause: float) -> str | None:
     """The words for a kind of evidence. None if the item gains only by what the others lack."""
-    recent = item[traits.SINCE_EVENT] + pause < _RECENT_SECONDS
-    if kind == "recency":
-        return "used recently" if recent and item[traits.RECENCY] <= _RECENT_ITEMS else None
-    if kind == "calls":
-        if recent and item[traits.LAST_MISSED]:
+    if kind in ("recency", "calls"):
+        if item[traits.SINCE_EVENT] + pause > _RECENT_SECONDS:
+            return None
+        if item[traits.LAST_MISSED]:
             return "a missed call to return"
-        return "called you recently" if recent and item[traits.LAST_INCOMING] else None
+        if item[traits.LAST_INCOMING]:
+            return "called you recently"
+        return (
+            "used recently" if kind == "recency" and item[traits.RECENCY] <= _RECENT_ITEMS else None
+        )
     if item[traits.SELECTIONS] + item[traits.RECEIVED] < 1.1:
         return None
     return "used often" if kind == _OFTEN else _WORDS[kind]
 
 
 def _gains(look: Look, nets: Array, users: Array, rows: int) -> dict[str, Array]:
-    """By how many bits each kind of evidence raises each row's probability."""
+    """By how many bits each kind of evidence raises each row's odds."""
     work = look(nets, users)
     votes, bits = work["all_votes"].copy(), _bits(work["scores"][:rows])
 
@@ -76,6 +79,7 @@ def _gains(look: Look, nets: Array, users: Array, rows: int) -> dict[str, Array]
 
 
 def _bits(scores: Array) -> Array:
-    """Log probabilities among the known items, relative to an even share."""
+    """Log odds among the known items, relative to those of an even share."""
     known = scores[1:][scores[1:] > ABSENT].astype(float)
-    return scores - np.logaddexp2.reduce(known) + np.log2(len(known))
+    chances = np.exp2((scores - np.logaddexp2.reduce(known)).clip(-30, -1e-9))
+    return np.log2(chances / (1 - chances) * max(len(known) - 1, 1))

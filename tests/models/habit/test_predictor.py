@@ -1,0 +1,192 @@
+"""`habit` with its shipped priors. All events are synthetic."""
+
+import random
+
+import numpy as np
+import pytest
+
+from models import snapshot
+from models.habit.network import OF_HIDDEN
+from models.habit.past import WINDOW
+from schemas import limits
+from schemas.errors import NextpickError
+from schemas.events import Event
+from tests.models.habit.synthetic import (
+    DAY,
+    HOUR,
+    MONDAY,
+    ask,
+    hit_rate,
+    lineup,
+    routine,
+    taught,
+    tops,
+)
+
+GENERAL = "models/habit/priors/general.prior"
+LARGEST_STATE = 79_705
+
+
+def habit(profile, domain="app"):
+    return profile.domains[domain].predictors["habit"]
+
+
+def reasons(profile, *when, **fields):
+    return {entry.item: entry.reasons for entry in ask(profile, *when, explain=True, **fields)}
+
+
+@pytest.mark.parametrize("moment", ["now", "ahead"])
+def test_the_top_probability_is_calibrated_from_erratic_users_to_predictable_ones(moment):
+    rng, found = np.random.default_rng(0), []
+    for skew in np.linspace(1.3, 4, 10):
+        times = MONDAY + np.cumsum(rng.lognormal(6, 2, 1500))
+        items = rng.zipf(skew, len(times))
+        events = [Event("u", "app", t, item=str(i)) for t, i in zip(times, items, strict=True)]
+        found += tops(events, moment=moment)
+    chances, hits = np.array(found).T
+    gaps = np.bincount((chances * 10).astype(int), hits - chances)
+    assert np.abs(gaps).sum() / len(found) < 0.03
+
+
+def test_leaves_more_room_for_something_new_when_the_user_explores():
+    def room(share):
+        rng = random.Random(0)
+        items = [str(n) if rng.random() < share else rng.choice("abc") for n in range(400)]
+        events = [Event("u", "app", MONDAY + n * HOUR, item=item) for n, item in enumerate(items)]
+        return 1 - sum(entry.probability for entry in ask(taught(events), 0, 400, k=limits.ITEMS))
+
+    assert 0 < room(0) < 0.03
+    assert 0.25 < room(0.4) < 0.55
+
+
+@pytest.mark.parametrize("changed", [("radio", "books"), ("video", "news")])
+def test_follows_a_change_of_habit_within_days(changed):
+    days = []
+    for user in "abcdef":
+        found = tops(routine(user, 90) + routine(user, 7, 1, 90, *changed))
+        days.append(np.reshape([hit for _, hit in found[-14 * 24 :]], (14, 24)))
+    before, after = np.split(np.mean(days, axis=(0, 2)), 2)
+    assert after[0] < 0.6 * before.mean()
+    assert after[4:].mean() > 0.75 * before.mean()
+
+
+def test_the_list_for_ahead_knows_what_follows():
+    last = Event("u", "app", MONDAY + 30 * DAY + 9 * HOUR, item="camera")
+    assert taught([*routine("u", 30), last]).follow(last, "").items[0].item == "gallery"
+
+
+def test_adapts_to_a_user_unlike_the_prior():
+    # Always the item that has waited longest, in an order that keeps changing.
+    rng, queue, events = random.Random(0), list("abcd"), []
+    for n in range(800):
+        queue.append(queue.pop(0 if rng.random() < 0.8 else 2))
+        events.append(Event("u", "app", MONDAY + n * 600, item=queue[-1]))
+    fixed = hit_rate(tops(events, None, "habit.adaptation=0"))
+    assert hit_rate(tops(events)) > fixed + 0.03
+
+
+def test_reasons_name_the_hour_and_the_sequence():
+    past = routine("u", 30)
+    given = reasons(taught(past), 30, 10)
+    assert "usual at this time of day" in given["news"]
+    assert "usual at this time of day" not in given["video"]
+    assert "used often" in given["news"]
+    assert all("usual at this place" not in each and 0 < len(each) <= 3 for each in given.values())
+    camera = Event("u", "app", MONDAY + 30 * DAY + 9.5 * HOUR, item="camera")
+    given = reasons(taught([*past, camera]), 30, 10)
+    assert given["gallery"][0] == "tends to follow what was just used"
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        [{"wifi": "home"}, {"wifi": "work"}],
+        [{"cell": "c1"}, {"cell": "c2"}],
+        [{"latitude": -33.9, "longitude": 18.4}, {"latitude": -33.95, "longitude": 18.5}],
+    ],
+)
+def test_a_place_changes_the_list_and_is_given_as_the_reason(places):
+    rng = random.Random(0)
+    visits = [rng.randrange(2) for _ in range(400)]
+    profile = taught(
+        Event("u", "app", MONDAY + n * HOUR, item="ab"[at], **places[at])
+        for n, at in enumerate(visits)
+    )
+    for item, place in zip("ab", places, strict=True):
+        top = ask(profile, 0, 400, explain=True, **place)[0]
+        assert (top.item, top.reasons[0]) == (item, "usual at this place")
+
+
+def test_a_missed_call_raises_its_contact_and_is_given_as_the_reason():
+    def calls(last):
+        rng = random.Random(0)
+        for n in range(200):
+            time, contact = MONDAY + n * 5 * HOUR, rng.choice("abcdef")
+            if rng.random() < 0.3:
+                yield Event("u", "call", time - 600, item=contact, direction="missed")
+            yield Event("u", "call", time, item=contact, direction="outgoing")
+        yield Event("u", "call", MONDAY + 1000 * HOUR - 600, item="f", direction=last)
+
+    missed, dialled = (
+        ask(taught(calls(last)), 0, 1000, "call", explain=True, candidates=["f"])[0]
+        for last in ("missed", "outgoing")
+    )
+    assert missed.probability > dialled.probability
+    assert "a missed call to return" in missed.reasons
+    assert "a missed call to return" not in dialled.reasons
+
+
+def test_explaining_changes_nothing():
+    profile = taught(routine("u", 10))
+    state, listed = habit(profile).save(), ask(profile, 10, 9)
+    reasons(profile, 10, 9)
+    assert (habit(profile).save(), ask(profile, 10, 9)) == (state, listed)
+
+
+def test_explains_an_item_that_it_never_learned():
+    profile = taught(routine("u", 1)[:1])
+    context = profile.domains["app"].last
+    assert habit(profile).explain(context, [500]) == [["used before"]]
+
+
+def test_a_new_prior_keeps_what_was_learned(request):
+    old = taught(routine("u", 40))
+    new = snapshot.load("u", lineup(request.config.rootpath / GENERAL), snapshot.dump(old))
+    before, after = habit(old), habit(new)
+    assert (after._events() == before._events()).all()
+    assert (after._traits == before._traits).all()
+    kept, reset = np.split(after._user["change"], [OF_HIDDEN], axis=2)
+    assert kept.any()
+    assert (kept == before._user["change"][:, :, :OF_HIDDEN]).all()
+    assert not reset.any()
+    assert ask(new, 40, 10) != ask(old, 40, 10)
+    assert [ask(new, 40, hour)[0].item for hour in (10, 20)] == ["news", "video"]
+
+
+def test_removing_the_latest_item_does_not_age_the_others_twice():
+    past = routine("u", 5)
+    later = Event("u", "app", MONDAY + 20 * DAY, item="secret")
+    kept, removed = taught([*past, later]), taught([*past, later])
+    removed.domains["app"].remove("secret")
+    for profile in (kept, removed):
+        profile.learn(Event("u", "app", MONDAY + 21 * DAY, item="mail", direction="missed"))
+    row = kept.domains["app"].items.slots["secret"] + 1
+    assert not habit(removed)._traits[row].any()
+    assert row not in habit(removed)._events()[0]
+    assert (habit(removed)._traits[:row, 1:] == habit(kept)._traits[:row, 1:]).all()
+
+
+def test_state_reaches_its_stated_bound_and_stays_there():
+    profile, sizes = taught([]), []
+    for n in range(limits.ITEMS + WINDOW):
+        place = {"wifi": f"w{n}", "cell": f"c{n}", "latitude": n % 90, "longitude": n / 10}
+        profile.learn(Event("u", "app", MONDAY + n, item=f"i{n}", **place))
+        sizes.append(len(habit(profile).save()))
+    assert sizes[0] < 1000
+    assert sizes[limits.ITEMS - 1] == sizes[-1] == max(sizes) == LARGEST_STATE
+
+
+def test_refuses_the_state_of_a_later_release():
+    model = habit(taught(routine("u", 1)))
+    with pytest.raises(NextpickError, match="upgrade"):
+        model.load(b"\2" + model.save()[1:])
