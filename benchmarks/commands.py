@@ -53,9 +53,9 @@ def seconds(title, *arguments):
 
 def run(broker, events, rounds):
     histories = by_user(events)
-    many = multiplied(events, len(histories) * COPIES)
+    many = multiplied(events, COPIES)
     with fresh_topics(broker) as rig:
-        small = write_log(rig.folder / "small.csv", multiplied(events, len(histories)))
+        small = write_log(rig.folder / "small.csv", multiplied(events, 1))
         large = write_log(rig.folder / "large.csv", many)
         say(f"evaluate --models habit, on {len(events):,} and {len(many):,} events")
         costs = alternate(
@@ -95,7 +95,9 @@ def run(broker, events, rounds):
 
 
 def round_trips(rig, now):
-    producer = Producer({"bootstrap.servers": rig.brokers, "linger.ms": 0})
+    producer = Producer(
+        {"bootstrap.servers": rig.brokers, "linger.ms": 0, "socket.nagle.disable": True}
+    )
     consumer = Consumer({"bootstrap.servers": rig.brokers, "group.id": "unused"})
     home = partition_of("user0", rig.partitions)
     consumer.assign([TopicPartition(rig.topics.predictions, home, OFFSET_END)])

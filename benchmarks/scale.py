@@ -41,7 +41,7 @@ def seed_changelog(rig, made, users):
     """Write the state that a worker would have left."""
     producer = Producer({"bootstrap.servers": rig.brokers, "log_level": 3})
     for number in range(users):
-        name, (whole, tail, _) = f"user{number}", made[number * 7 % len(made)]
+        name, (whole, tail, _) = f"user{number}", made[number * 7919 % len(made)]
         key, home = user_key(name), partition_of(name, PARTITIONS)
         head = Head(active=1, parts=1, tail=[replace(event, user=name) for event in tail])
         producer.produce(rig.topics.state, whole, part_key(key, 0), home)
@@ -60,7 +60,7 @@ def next_events(made, users, each):
     span = median(coming[each - 1].time - coming[0].time for _, _, coming in made)
     timed = []
     for number in range(users):
-        coming = made[number * 7 % len(made)][2][:each]
+        coming = made[number * 7919 % len(made)][2][:each]
         shift = chance.uniform(0, 2 * span) - coming[0].time
         timed += [(event.time + shift, replace(event, user=f"user{number}")) for event in coming]
     timed.sort(key=lambda entry: entry[0])
@@ -69,7 +69,8 @@ def next_events(made, users, each):
 
 def rate(broker, made, users, records):
     with fresh_topics(broker) as rig:
-        seed_changelog(rig, made, users)
+        if made[0][0]:
+            seed_changelog(rig, made, users)
         produce(rig, records)
         worker = rig.worker("--session-seconds=15", "--cache-users=20000")
         cost = drain(rig, worker.process, len(records))
@@ -84,15 +85,16 @@ def rate(broker, made, users, records):
 
 
 def many_users(broker, events, rounds):
-    say("Established users, with a cache of 20,000")
-    made = templates(events)
-    few, many = next_events(made, 1000, 200), next_events(made, 200_000, 4)
-    costs = alternate(
-        rounds,
-        few=partial(rate, broker, made, 1000, few),
-        many=partial(rate, broker, made, 200_000, many),
-    )
-    compare(costs, "many", "few")
+    new = [(None, [], history[:200]) for history in by_user(events) if len(history) >= 200]
+    for kind, made in (("New", new), ("Established", templates(events))):
+        say(f"{kind} users, with a cache of 20,000")
+        few, many = next_events(made, 1000, 200), next_events(made, 200_000, 4)
+        costs = alternate(
+            rounds,
+            few=partial(rate, broker, made, 1000, few),
+            many=partial(rate, broker, made, 200_000, many),
+        )
+        compare(costs, "many", "few")
 
 
 def recovery(broker, events, rounds):

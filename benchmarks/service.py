@@ -1,26 +1,32 @@
 """One worker on real Kafka, beside Quix Streams with River and beside a Faust echo agent."""
 
+import asyncio
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from statistics import median, quantiles
 
 import msgspec
-from confluent_kafka import Producer
+import uvloop
 from kafka import KafkaConsumer, TopicPartition
 from kafka.admin import ConfigResource
 
 from benchmarks.results import Cost, alternate, compare, say
 from benchmarks.workloads import in_arrays, multiplied
+from streams.connection import producing
+from streams.outbox import Outbox
+from streams.settings import Connection
+from streams.topics import partition_of
 from tests.rig import ROOT, Rig, until
 
 PARTITIONS = 12
 ARRAY = 50
+COPIES = 3
 
 
 def encoded(groups):
@@ -35,17 +41,20 @@ def encoded(groups):
 
 
 def produce(rig, records, rate=None):
-    options = {"partitioner": "murmur2_random", "linger.ms": 1, "enable.idempotence": True}
-    producer = Producer({"bootstrap.servers": rig.brokers, "log_level": 3} | options)
-    producer.list_topics(rig.topics.usage)
-    start = time.perf_counter()
-    for number, (key, value) in enumerate(records):
-        if rate and (early := start + number / rate - time.perf_counter()) > 0.001:
-            time.sleep(early)
-        producer.produce(rig.topics.usage, value, key)
-        if not rate and number % 50_000 == 0:
-            producer.flush()
-    assert producer.flush(60) == 0
+    """With a rate, a few milliseconds' worth at a time, whether or not Kafka has confirmed them."""
+    home = lru_cache(4096)(partial(partition_of, partitions=rig.partitions))
+
+    async def send():
+        async with producing(Connection(brokers=rig.brokers)) as producer:
+            outbox, start = Outbox(producer), time.perf_counter()
+            for number, (key, value) in enumerate(records, 1):
+                outbox.add(rig.topics.usage, home(key), key.encode(), value)
+                if number % (round(rate * 0.004) if rate else 2000) == 0:
+                    await outbox.send()
+                    await asyncio.sleep(start + number / rate - time.perf_counter() if rate else 0)
+            await outbox.flush()
+
+    uvloop.run(send())
 
 
 @contextmanager
@@ -65,8 +74,17 @@ def started(rig, who):
     if who == "nextpick":
         process = rig.worker("--session-seconds=15").process
     else:
-        command = [sys.executable, "-m", f"benchmarks.peers.{who}", rig.brokers, rig.prefix]
-        process = subprocess.Popen([*command, rig.folder / who], cwd=ROOT)
+        command = [
+            sys.executable,
+            "-Wignore",
+            "-m",
+            f"benchmarks.peers.{who}",
+            rig.brokers,
+            rig.prefix,
+        ]
+        process = subprocess.Popen(
+            [*command, rig.folder / who], cwd=ROOT, stdout=subprocess.DEVNULL
+        )
     try:
         yield process
     finally:
@@ -87,7 +105,7 @@ def cpu_seconds(process):
 
 
 def drain(rig, process, records, events_each=1):
-    """The cost of a backlog, from its first tenth on, so that start-up is left out."""
+    """The cost of a backlog, without its first and last tenth, so that start-up is left out."""
     with output_count(rig) as count:
 
         def at_least(wanted):
@@ -95,7 +113,7 @@ def drain(rig, process, records, events_each=1):
             done = count()
             return done >= wanted and (done, cpu_seconds(process), time.perf_counter())
 
-        first, last = (until(partial(at_least, n), 1800) for n in (records // 10, records))
+        first, last = (until(partial(at_least, n), 1800) for n in (records // 10, records * 0.9))
     events, cpu, wall = (end - start for start, end in zip(first, last, strict=True))
     return Cost(cpu * 1e6 / events / events_each, wall * 1e6 / events / events_each)
 
@@ -127,9 +145,9 @@ def p99(broker, who, records, rate):
 
 
 def run(broker, events, rounds):
-    load = multiplied(events, users=200, each=500)
+    load = multiplied(events, COPIES)
     singles = encoded(load)
-    say(f"One worker, one event a record, {len(load):,} events of 200 users")
+    say(f"One worker, one event a record, {len(load):,} events")
     contestants = ("nextpick", "quix", "echo")
     costs = alternate(rounds, **{w: partial(throughput, broker, w, singles) for w in contestants})
     compare(costs, "nextpick", "quix")
@@ -137,7 +155,7 @@ def run(broker, events, rounds):
 
     rate = 1e6 / median(cost.wall for cost in costs["nextpick"]) / 2
     say(f"Latency at half our rate, {rate:,.0f} events a second")
-    paced = encoded(multiplied(events, users=500, each=500))[: round(rate * 20)]
+    paced = singles[: round(rate * 15)]
     ratios = [
         p99(broker, "nextpick", paced, rate) / p99(broker, "echo", paced, rate)
         for _ in range(rounds)
@@ -145,7 +163,7 @@ def run(broker, events, rounds):
     say(f"  nextpick's p99 is {median(ratios):.2f}x that of echo")
 
     say(f"One worker, arrays of {ARRAY}")
-    arrays = encoded(in_arrays(multiplied(events, users=500, each=500), ARRAY))
+    arrays = encoded(in_arrays(load, ARRAY))
     pair = contestants[:2]
     costs = alternate(rounds, **{w: partial(throughput, broker, w, arrays, ARRAY) for w in pair})
     compare(costs, *pair)

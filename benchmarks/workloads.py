@@ -1,7 +1,6 @@
 """Larger loads made from one log, by multiplying its users."""
 
 from collections import defaultdict
-from itertools import cycle, islice
 
 from msgspec.structs import replace
 
@@ -13,19 +12,15 @@ def by_user(events):
     return list(histories.values())
 
 
-def multiplied(events, users, each=None):
-    """`users` copies of the log's users, each with their first `each` events, in time order.
-
-    All are lined up at their first event, so they are active together.
-    """
-    histories = [history[:each] for history in by_user(events) if len(history) >= (each or 0)]
-    copies = [
+def multiplied(events, copies):
+    """Each user several times over, under new names, all lined up at their first event."""
+    timed = [
         (event.time - history[0].time + 997 * number, replace(event, user=f"user{number}"))
-        for number, history in enumerate(islice(cycle(histories), users))
+        for number, history in enumerate(by_user(events) * copies)
         for event in history
     ]
-    copies.sort(key=lambda copy: copy[0])
-    return [event for _, event in copies]
+    timed.sort(key=lambda entry: entry[0])
+    return [event for _, event in timed]
 
 
 def in_arrays(events, size):

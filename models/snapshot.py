@@ -12,7 +12,7 @@ FORMAT = 1
 
 _encode = msgspec.msgpack.Encoder(order="deterministic").encode
 _decode = msgspec.msgpack.Decoder(ProfileState).decode
-_compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+_compress = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
 _decompress = zstandard.ZstdDecompressor().decompress
 
 

@@ -12,7 +12,7 @@ Changes = Mapping[bytes, bytes | None]  # None deletes the key.
 
 _MARK = b"\x00mark"
 _ERASED = b"\x00erased"
-_BLOCKS = rocksdict.Cache(32 * 2**20)  # Shared by all partitions.
+_BLOCKS = rocksdict.Cache(128 * 2**20)  # Shared by all partitions.
 
 
 class StoreFailure(Exception):
@@ -44,10 +44,15 @@ def open_database(path: Path) -> rocksdict.Rdict:
     blocks = rocksdict.BlockBasedOptions()
     blocks.set_block_cache(_BLOCKS)
     blocks.set_bloom_filter(10, False)
+    blocks.set_cache_index_and_filter_blocks(True)  # Or they grow with the users, in memory.
+    blocks.set_partition_filters(True)
+    blocks.set_index_type(rocksdict.BlockBasedIndexType.two_level_index_search())
     options = rocksdict.Options(raw_mode=True)
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_size(16 * 2**20)
     options.set_compression_type(rocksdict.DBCompressionType.none())  # Snapshots come compressed.
+    options.set_memtable_prefix_bloom_ratio(0.02)
+    options.set_memtable_whole_key_filtering(True)
     options.set_keep_log_file_num(2)
     unlogged = rocksdict.WriteOptions()
     # The changelog is the write-ahead log.

@@ -21,7 +21,7 @@ from streams.accuracy import Shown
 from streams.metrics import Metrics
 from streams.store import Changes, Store
 
-TAIL = 16
+TAIL = 8
 _PART_BYTES = 900_000  # A snapshot is cut to fit Kafka's records.
 _HEADS, _SNAPSHOTS = b"h", b"s"
 
