@@ -111,6 +111,7 @@ def round_trips(rig, now):
         producer.produce(rig.topics.commands, request, "user0", home)
         assert consumer.poll(10)
         times.append((time.perf_counter() - start) * 1000)
+    producer.flush()
     consumer.close()
     cuts = quantiles(times, n=100)
     say(f"  predict command, round trip: p50 {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms")

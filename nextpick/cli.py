@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns any expected failure into one line."""
 
 import logging
+import os
 import pkgutil
 import signal
 import sys
@@ -35,6 +36,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Work is spread over processes, so numpy's threads would only compete.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
     logging.getLogger().addHandler(logging.NullHandler())  # Libraries stay off the terminal.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     try:

@@ -26,9 +26,9 @@ def show(prediction: Prediction, as_json: bool) -> None:
         click.echo(heading)
         for place, entry in enumerate(prediction.items, 1):
             reasons = harmless("; ".join(entry.reasons or ()))
-            click.echo(f"{place:>3}. {_named(entry)}  {reasons}".rstrip())
+            click.echo(f"{place:>3}. {named(entry)}  {reasons}".rstrip())
     else:
-        click.echo(f"{heading}  {', '.join(map(_named, prediction.items)) or '(no items)'}")
+        click.echo(f"{heading}  {', '.join(map(named, prediction.items)) or '(no items)'}")
 
 
 def json_text(value: object) -> str:
@@ -39,6 +39,6 @@ def json_text(value: object) -> str:
 _CONTROLS = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
 
 
-def _named(entry: Suggestion) -> str:
+def named(entry: Suggestion) -> str:
     name = harmless(entry.item)
     return name if entry.probability is None else f"{name} {entry.probability:.0%}"

@@ -16,7 +16,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from nextpick.display import _named, harmless
+from nextpick.display import harmless, named
 from schemas.errors import NextpickError
 from schemas.events import Event
 from schemas.records import Prediction
@@ -141,7 +141,7 @@ class Run:
         lists = Table("User", "Domain", "Next", title="Latest predictions", title_justify="left")
         for value in self._latest:
             latest = msgspec.json.decode(value, type=Prediction)
-            cells = latest.user[:20], latest.domain[:12], ", ".join(map(_named, latest.items[:3]))
+            cells = latest.user[:20], latest.domain[:12], ", ".join(map(named, latest.items[:3]))
             lists.add_row(*(Text(harmless(cell)) for cell in cells))
         scores = Table("Domain", "Model", *_COLUMNS.values(), title_justify="left")
         scores.title = "Accuracy of the published lists, beside mru"

@@ -33,7 +33,7 @@ def demo(
     port: int | None,
     http_port: int | None,
 ) -> None:
-    """Play logs through a broker and a worker, and watch the predictions.
+    """Play logs through Kafka and a worker, and watch the predictions.
 
     Without a log it plays synthetic users. Nothing is kept afterwards. The worker takes its
     models from the environment, as in NEXTPICK_MODEL=cll.

@@ -1,7 +1,6 @@
 """`nextpick evaluate`."""
 
 import gc
-import os
 from pathlib import Path
 
 import click
@@ -31,9 +30,6 @@ def evaluate(
     report: Path | None,
 ) -> None:
     """Score models on logs: rank before each selection, then learn it."""
-    # Each core gets a process, so threads inside one would only compete.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
     gc.set_threshold(100_000)  # Imports and reading make many objects and little garbage.
 
     from models.evaluation.document import document

@@ -11,7 +11,7 @@ from nextpick.options import option
 @option("--events", type=click.IntRange(min=1), default=10_000, help="How many rows in all.")
 @option("--seed", default=0, help="The same seed gives the same log.")
 def sample(users: int, events: int, seed: int) -> None:
-    """Print a synthetic log as JSON Lines, to try the other commands on."""
+    """Print a synthetic log, as JSON Lines, to try things on."""
     import msgspec
 
     from schemas import synthetic
