@@ -144,6 +144,12 @@ def p99(broker, who, records, rate):
     return cuts[98]
 
 
+def latency(broker, records, rate, rounds):
+    measure = partial(p99, broker, records=records[: round(rate * 15)], rate=rate)
+    ratios = [measure("nextpick") / measure("echo") for _ in range(rounds)]
+    say(f"  nextpick's p99 is {median(ratios):.2f}x that of echo")
+
+
 def run(broker, events, rounds):
     load = multiplied(events, COPIES)
     singles = encoded(load)
@@ -153,14 +159,10 @@ def run(broker, events, rounds):
     compare(costs, "nextpick", "quix")
     compare(costs, "nextpick", "echo")
 
-    rate = 1e6 / median(cost.wall for cost in costs["nextpick"]) / 2
-    say(f"Latency at half our rate, {rate:,.0f} events a second")
-    paced = singles[: round(rate * 15)]
-    ratios = [
-        p99(broker, "nextpick", paced, rate) / p99(broker, "echo", paced, rate)
-        for _ in range(rounds)
-    ]
-    say(f"  nextpick's p99 is {median(ratios):.2f}x that of echo")
+    for who in ("nextpick", "echo"):
+        rate = 1e6 / median(cost.wall for cost in costs[who]) / 2
+        say(f"Latency at half the rate of {who}, {rate:,.0f} events a second")
+        latency(broker, singles, rate, rounds)
 
     say(f"One worker, arrays of {ARRAY}")
     arrays = encoded(in_arrays(load, ARRAY))
