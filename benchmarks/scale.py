@@ -112,7 +112,7 @@ def recovery(broker, events, rounds):
                 say(f"  {users:,} users, {kind}: {median(times):.1f} s")
 
 
-def soak(broker, events, minutes=15, rate=2000):
+def soak(broker, events, minutes=15, rate=6000):
     """Every user is new, sends 20 events, and is never seen again."""
     say(f"Soak: {rate // 20} new users a second")
     openings = [history[:20] for history in by_user(events) if len(history) >= 20]

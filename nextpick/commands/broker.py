@@ -31,6 +31,8 @@ def broker(port: int, data_dir: Path, in_memory: bool) -> None:
     """
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         kafka = start_broker(stack, port, data_dir, in_memory)
+        if not kafka:
+            click.echo("To reach it with kafka-python, pass api_version=(2, 3).")
         while not kafka or kafka.process.poll() is None:
             time.sleep(0.5)
         raise kafka.failure()
