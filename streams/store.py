@@ -12,7 +12,7 @@ Changes = Mapping[bytes, bytes | None]  # None deletes the key.
 
 _MARK = b"\x00mark"
 _ERASED = b"\x00erased"
-_BLOCKS = rocksdict.Cache(128 * 2**20)  # Shared by all partitions.
+_BLOCKS = rocksdict.Cache(32 * 2**20)  # For all partitions. `Users` caches what is read twice.
 
 
 class StoreFailure(Exception):
