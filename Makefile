@@ -10,7 +10,7 @@ install: .venv/.ready
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "nextpick needs Python 3.11 or later: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
-	$(BIN)/python -m models.warmup
+	$(BIN)/python -m nextpick.models.warmup
 	@touch $@
 
 # Adds the optional dependencies named by the stem.
@@ -37,4 +37,4 @@ bench: .venv/.with-bench
 
 generate: .venv/.with-test
 	$(BIN)/python -m nextpick.reference
-	$(BIN)/python -m deploy.grafana.build
+	$(BIN)/python -m nextpick.deploy.grafana.build

@@ -6,10 +6,10 @@ import click
 
 from benchmarks import commands, model, scale, service
 from benchmarks.results import say
-from deploy.broker import LocalKafka, free_port
-from nextpick.logfiles import LogFiles
-from schemas import synthetic
-from schemas.settings import Locale
+from nextpick.deploy.broker import LocalKafka, free_port
+from nextpick.schemas import synthetic
+from nextpick.schemas.settings import Locale
+from nextpick.terminal.logfiles import LogFiles
 
 ON_KAFKA = {
     "service": service.run,

@@ -13,7 +13,7 @@ from benchmarks.model import wabbit
 from benchmarks.results import Cost, alternate, compare, say
 from benchmarks.service import fresh_topics
 from benchmarks.workloads import by_user, multiplied
-from streams.topics import partition_of
+from nextpick.streams.kafka.topics import partition_of
 from tests.rig import nextpick
 
 COPIES = 20

@@ -13,9 +13,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from models.evaluation.plan import WITH_PRIOR
-from models.evaluation.report import drawing
-from models.registry import BASELINE, MODELS
+from nextpick.models.evaluation.plan import WITH_PRIOR
+from nextpick.models.evaluation.report import drawing
+from nextpick.models.registry import BASELINE, MODELS
 
 
 def draw(axes: Axes, result: dict[str, Any], unseen: bool) -> None:

@@ -12,14 +12,14 @@ from benchmarks.peers.features import features
 from benchmarks.peers.quix import new_model
 from benchmarks.results import alternate, compare, say, timed
 from benchmarks.workloads import by_user
-from models import snapshot
-from models.items import Items
-from models.lineup import Lineup
-from models.predictor import SELECTED, Context
-from models.profile import Profile
-from models.registry import MODELS, Model
-from models.settings import Serving
-from models.warmup import warm_up
+from nextpick.models.config import ModelConfig
+from nextpick.models.predictor import SELECTED, Context
+from nextpick.models.registry import MODELS, Model
+from nextpick.models.settings import Serving
+from nextpick.models.user import snapshot
+from nextpick.models.user.items import Items
+from nextpick.models.user.profile import Profile
+from nextpick.models.warmup import warm_up
 
 
 def examples(history):
@@ -31,7 +31,7 @@ def examples(history):
 
 
 def ours(name, histories):
-    warm_up(Lineup(Serving((name,))))
+    warm_up(ModelConfig(Serving((name,))))
     model = Model.named(name)
     users = [
         [
@@ -107,14 +107,14 @@ def run(events, rounds):
 
 def _by_length_of_history(history):
     """The same events again and again, a year later each time, so that only the length grows."""
-    profile, costs = Profile("", Lineup()), []
+    profile, costs = Profile("", ModelConfig()), []
     for lap in range(10):
         events = [msgspec.structs.replace(e, time=e.time + lap * 4e7) for e in history]
 
         def work(events=events):
             for event in events:
                 profile.learn(event)
-                profile.follow(event, "")
+                profile.predict_ahead(event, "")
 
         costs.append(timed(work, len(events)).cpu)
     laps = " ".join(f"{cost:.1f}" for cost in costs)
@@ -122,14 +122,14 @@ def _by_length_of_history(history):
 
 
 def _memory(histories):
-    lineup, stored, held = Lineup(), [], []
+    config, stored, held = ModelConfig(), [], []
     for history in histories:
-        profile = Profile("", lineup)
+        profile = Profile("", config)
         for event in history:
             profile.learn(event)
         stored.append(snapshot.dump(profile))
         tracemalloc.start()
-        profile = snapshot.load("", lineup, stored[-1])
+        profile = snapshot.load("", config, stored[-1])
         held.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
     say(f"  median user: {median(map(len, stored)):,.0f} B stored, {median(held):,.0f} B in memory")

@@ -13,21 +13,21 @@ from msgspec.structs import replace
 from benchmarks.results import alternate, compare, say
 from benchmarks.service import PARTITIONS, drain, encoded, fresh_topics, produce
 from benchmarks.workloads import by_user
-from models import snapshot
-from models.lineup import Lineup
-from models.profile import Profile
-from streams.changelog import POSITION, Position
-from streams.topics import partition_of
-from streams.users import TAIL, Head, head_key, part_key, user_key
+from nextpick.models.config import ModelConfig
+from nextpick.models.user import snapshot
+from nextpick.models.user.profile import Profile
+from nextpick.streams.kafka.topics import partition_of
+from nextpick.streams.runtime.changelog import POSITION, Position
+from nextpick.streams.state.users import TAIL, Head, head_key, part_key, user_key
 
 ESTABLISHED = 1000  # Events that each user has behind them.
 
 
 def templates(events):
     """Real users at many points of their logs: the snapshot, the tail, and what came next."""
-    lineup, chance, made = Lineup(), random.Random(0), []
+    config, chance, made = ModelConfig(), random.Random(0), []
     for history in by_user(events):
-        profile = Profile("", lineup)
+        profile = Profile("", config)
         for at, event in enumerate(history[:-300], 1):
             profile.learn(event)
             if at >= ESTABLISHED and at % 50 == 0:

@@ -18,10 +18,10 @@ from kafka.admin import ConfigResource
 
 from benchmarks.results import Cost, alternate, compare, say
 from benchmarks.workloads import in_arrays, multiplied
-from streams.connection import producing
-from streams.outbox import Outbox
-from streams.settings import Connection
-from streams.topics import partition_of
+from nextpick.streams.kafka.connection import producing
+from nextpick.streams.kafka.outbox import Outbox
+from nextpick.streams.kafka.topics import partition_of
+from nextpick.streams.settings import Connection
 from tests.rig import ROOT, Rig, until
 
 PARTITIONS = 12

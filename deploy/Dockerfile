@@ -13,7 +13,7 @@ ENV PATH=/opt/nextpick/bin:$PATH \
     NEXTPICK_DATA_DIR=/data/worker \
     NEXTPICK_HTTP_HOST=0.0.0.0 \
     NEXTPICK_HTTP_PORT=9464
-RUN python -m models.warmup
+RUN python -m nextpick.models.warmup
 VOLUME /data
 EXPOSE 9464
 HEALTHCHECK --interval=15s --timeout=5s --start-period=180s CMD ["python", "-c", \

@@ -14,8 +14,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from deploy.relay import HOST, Relay
-from schemas.errors import NextpickError
+from nextpick.deploy.relay import HOST, Relay
+from nextpick.schemas.errors import NextpickError
 
 _FILES = Path(__file__).with_name("kafka")
 _START_SECONDS = 120

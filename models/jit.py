@@ -1,12 +1,36 @@
-"""Numba's compiler, in a form that keeps a function's type."""
+"""How the models are compiled."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, typeof
+from xxhash import xxh32_hexdigest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_MODELS = Path(__file__).parent
 
-def compiled(function: F) -> F:
-    return cast(F, njit(cache=True)(function))
+
+def inner(function: F) -> F:
+    """Called only by compiled code. It allocates nothing, so it counts no references."""
+    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(F, njit(**options)(function))
+
+
+def entry(function: F) -> F:
+    """Can be called from Python, and is cached on disk.
+
+    Numba checks only a function's own file for changes, so the name covers its whole package.
+    """
+    package = Path(function.__code__.co_filename).relative_to(_MODELS).parts[0]
+    sources = sorted((_MODELS / package).rglob("*.py"))
+    function.__qualname__ += "_" + xxh32_hexdigest(b"".join(map(Path.read_bytes, sources)))
+    return cast(F, njit(cache=True, **_OPTIONS)(function))
+
+
+def pinned(function: F, *example: object) -> F:
+    """An entry for arguments of the example's types only. It skips the check of their types."""
+    dispatcher: Any = function
+    return cast(F, dispatcher.compile(tuple(map(typeof, example))))

@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from models.items import Items
+from nextpick.models.user.items import Items
 
 # A list for `now` is used at once. One for `ahead` is shown at some unknown later time.
 Moment = Literal["now", "ahead"]
@@ -28,6 +28,7 @@ class Context(Struct, array_like=True, gc=False):
     longitude: float | None = None
     wifi: str | None = None
     cell: str | None = None
+    signals: dict[str, str] | None = None  # The caller's own `context`, in order of name.
 
     @property
     def hour(self) -> int:
@@ -77,6 +78,13 @@ class Predictor(ABC, Generic[P]):
     @abstractmethod
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
         """Take in one event. `items` has the slot already, and counts the event afterwards."""
+
+    def learn_late(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
+        """Take in an event from before the latest one, as well as can be done cheaply.
+
+        It must not count as the latest. A later rebuild learns it in its place, with `learn`.
+        """
+        return
 
     @abstractmethod
     def drop(self, slot: int) -> None:

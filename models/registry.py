@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from models.items import Items
-from models.predictor import Parameters, Predictor
-from schemas.errors import NextpickError
+from nextpick.models.predictor import Parameters, Predictor
+from nextpick.models.user.items import Items
+from nextpick.schemas.errors import NextpickError
 
 # A model's module is imported on first use, because some of them load compiled code.
 MODELS = {
-    "mru": "models.mru:MostRecentlyUsed",
-    "mfu": "models.mfu:MostFrequentlyUsed",
-    "frecency": "models.frecency:Frecency",
-    "wd": "models.wd:WeightDecay",
-    "fr": "models.fr:FrequencyRecency",
-    "rfp": "models.rfp:RecencyFrequencyPeriodicity",
-    "nb": "models.nb:NaiveBayes",
-    "knn": "models.knn:NearestNeighbours",
-    "cll": "models.cll:ConditionalLogLinear",
-    "habit": "models.habit.predictor:Habit",
+    "mru": "nextpick.models.baselines.mru:MostRecentlyUsed",
+    "mfu": "nextpick.models.baselines.mfu:MostFrequentlyUsed",
+    "frecency": "nextpick.models.baselines.frecency:Frecency",
+    "wd": "nextpick.models.baselines.wd:WeightDecay",
+    "fr": "nextpick.models.baselines.fr:FrequencyRecency",
+    "rfp": "nextpick.models.baselines.rfp:RecencyFrequencyPeriodicity",
+    "nb": "nextpick.models.baselines.nb:NaiveBayes",
+    "knn": "nextpick.models.baselines.knn:NearestNeighbours",
+    "cll": "nextpick.models.baselines.cll:ConditionalLogLinear",
+    "habit": "nextpick.models.habit.predictor:Habit",
 }
 BASELINE = "mru"
 DEFAULT = "habit"

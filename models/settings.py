@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from schemas import limits
-from schemas.settings import setting
+from nextpick.schemas import limits
+from nextpick.schemas.settings import setting
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Records, their validation, and log readers."""
+"""Records and their validation."""

@@ -1,11 +1,13 @@
 """Inputs after validation: one spelling for each time, id and phone number."""
 
+from typing import cast
+
 from msgspec import Struct
 
-from schemas.records import CALL, Action, Call, Direction, Usage
+from nextpick.schemas.records import CALL, Action, Call, Direction, Signals, Usage
 
 
-class Situation(Struct, array_like=True, gc=False):
+class Situation(Struct, gc=False):
     """Who, when and where. `time` is epoch seconds; `offset` is minutes east of UTC."""
 
     user: str
@@ -17,6 +19,7 @@ class Situation(Struct, array_like=True, gc=False):
     wifi: str | None = None
     cell: str | None = None
     id: str | None = None
+    context: dict[str, str] | None = None  # In order of name.
 
 
 class Event(Situation):
@@ -46,6 +49,7 @@ class Event(Situation):
         record.id, record.tz_offset_minutes = self.id, self.offset
         record.latitude, record.longitude = self.latitude, self.longitude
         record.wifi, record.cell = self.wifi, self.cell
+        record.context = cast(Signals | None, self.context)
         return record
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import phonenumbers
 
-from schemas.errors import NextpickError
+from nextpick.schemas.errors import NextpickError
 
 # Android's presentation codes, and the words that networks send in place of a number.
 _WITHHELD = {"", "-1", "-2", "-3", "anonymous", "private", "restricted", "unknown", "withheld"}

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from schemas import limits
-from schemas.errors import Reason
+from nextpick.schemas import limits
+from nextpick.schemas.errors import Reason
 
 APP = "app"
 CALL = "call"
@@ -19,6 +19,13 @@ _Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Name = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)] | _Number
 Text = Annotated[str, Meta(max_length=limits.ID_LENGTH)] | _Number
 DomainName = Annotated[str, Meta(min_length=1, max_length=limits.DOMAIN_LENGTH)]
+Signals = Annotated[
+    dict[
+        Annotated[str, Meta(min_length=1, max_length=limits.SIGNAL_NAME_LENGTH)],
+        Text | bool | float | None,
+    ],
+    Meta(max_length=limits.SIGNALS, description="The caller's own signals, by name."),
+]
 
 
 class Input(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -36,6 +43,7 @@ class Input(Struct, kw_only=True, omit_defaults=True, gc=False):
     longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
     wifi: Text | None = None
     cell: Text | None = None
+    context: Signals | None = None
 
 
 class Usage(Input, kw_only=True):

@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterator
 from operator import attrgetter
 
-from schemas.events import Event
-from schemas.records import APP, CALL, Direction
+from nextpick.schemas.events import Event
+from nextpick.schemas.records import APP, CALL, Direction
 
 START = 1_700_000_000
 _APPS = [

@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from schemas import limits
-from schemas.errors import NextpickError, Refusal
+from nextpick.schemas import limits
+from nextpick.schemas.errors import NextpickError, Refusal
 
 _MILLISECONDS_FROM = 1e11  # As seconds this is the year 5138; as milliseconds, 1973.
 

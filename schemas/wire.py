@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from schemas import limits
-from schemas.errors import Refusal
-from schemas.records import Input
+from nextpick.schemas import limits
+from nextpick.schemas.errors import Refusal
+from nextpick.schemas.records import Input
 
 R = TypeVar("R", bound=Input)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from schemas.settings import setting
+from nextpick.schemas.settings import setting
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +38,7 @@ class NewTopics:
 
 
 @dataclass(frozen=True)
-class Operation:
+class WorkerSettings:
     data_dir: Path = setting(Path("nextpick-data/worker"), "This worker's own folder for RocksDB.")
     http_host: str = setting("127.0.0.1", "Address of /metrics, /healthz and /readyz.")
     http_port: int = setting(9464, "Their port.", min=0, max=65_535)

@@ -8,19 +8,19 @@ from socket import socket
 
 from aiokafka import errors
 
-from models.lineup import Lineup
-from schemas.errors import NextpickError
-from schemas.rules import Rules
-from streams import web
-from streams.accuracy import Scoreboard
-from streams.cluster import Cluster, Unreachable
-from streams.engine import Engine
-from streams.exposition import Status
-from streams.intake import Fetch, Intake
-from streams.metrics import Metrics
-from streams.settings import Operation
-from streams.shift import Plant, Shift, TopicsChanged
-from streams.store import StoreFailure
+from nextpick.models.config import ModelConfig
+from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.normaliser import Normaliser
+from nextpick.streams.app import Engine
+from nextpick.streams.assignment import Assignment, TopicsChanged, WorkerServices
+from nextpick.streams.kafka.cluster import Cluster, Unreachable
+from nextpick.streams.monitoring import web
+from nextpick.streams.monitoring.accuracy import Scoreboard
+from nextpick.streams.monitoring.exposition import Status
+from nextpick.streams.monitoring.metrics import Metrics
+from nextpick.streams.runtime.consumer import Fetch, InputConsumer
+from nextpick.streams.settings import WorkerSettings
+from nextpick.streams.state.store import StoreFailure
 
 log = logging.getLogger(__name__)
 
@@ -43,22 +43,22 @@ class Worker:
     def __init__(
         self,
         cluster: Cluster,
-        lineup: Lineup,
-        rules: Rules,
-        operation: Operation,
+        config: ModelConfig,
+        normaliser: Normaliser,
+        operation: WorkerSettings,
         retention_days: float,
     ) -> None:
-        domains = {*lineup.named_domains, *operation.metric_domain}
-        metrics = Metrics(Scoreboard(lineup.list_length, domains))
+        domains = {*config.named_domains, *operation.metric_domain}
+        metrics = Metrics(Scoreboard(config.list_length, domains))
         connection = cluster.connection
         engine = Engine(connection.topic_prefix, cluster.topics, operation.data_dir, self._process)
-        intake = Intake(
+        intake = InputConsumer(
             connection, engine.assignor, operation.session_seconds, self._assigned, self._revoked
         )
-        self._plant = Plant(
-            cluster, engine, intake, lineup, rules, metrics, operation, retention_days
+        self._plant = WorkerServices(
+            cluster, engine, intake, config, normaliser, metrics, operation, retention_days
         )
-        self._shift: Shift | None = None
+        self._shift: Assignment | None = None
         self._duty: asyncio.Task[None] | None = None
         self._done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -109,7 +109,7 @@ class Worker:
         except Exception as error:
             self._finish(_fatal(error))
 
-    async def _process(self, delivery: tuple[Shift, Fetch]) -> None:
+    async def _process(self, delivery: tuple[Assignment, Fetch]) -> None:
         shift, fetch = delivery
         try:
             await shift.process(fetch)
@@ -131,7 +131,7 @@ class Worker:
 
     async def _serve(self, partitions: set[int]) -> None:
         while True:
-            self._shift = Shift(self._plant, partitions)
+            self._shift = Assignment(self._plant, partitions)
             try:
                 return await self._shift.run()
             except Exception as error:

@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from deploy.broker import LocalKafka, free_port, has_real_kafka
+from nextpick.deploy.broker import LocalKafka, free_port, has_real_kafka
 from tests.rig import Rig
 
 logging.getLogger("kafka").setLevel(logging.ERROR)

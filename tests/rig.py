@@ -15,15 +15,15 @@ from pathlib import Path
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from deploy.broker import free_port
-from models import snapshot
-from models.lineup import Lineup
-from streams.accuracy import Scoreboard
-from streams.cluster import Cluster
-from streams.metrics import Metrics
-from streams.settings import Connection, NewTopics
-from streams.topics import Topics
-from streams.users import Users
+from nextpick.deploy.broker import free_port
+from nextpick.models.config import ModelConfig
+from nextpick.models.user import snapshot
+from nextpick.streams.kafka.cluster import Cluster
+from nextpick.streams.kafka.topics import Topics
+from nextpick.streams.monitoring.accuracy import Scoreboard
+from nextpick.streams.monitoring.metrics import Metrics
+from nextpick.streams.settings import Connection, NewTopics
+from nextpick.streams.state.users import Users
 
 ROOT = Path(__file__).parents[1]
 T0 = 1_700_000_000
@@ -59,10 +59,10 @@ def names(prediction):
     return [entry["item"] for entry in prediction["items"]]
 
 
-def stored_snapshot(table, user, lineup=None):
+def stored_snapshot(table, user, config=None):
     """The whole profile that a table's records add up to."""
-    lineup = lineup or Lineup()
-    users = Users(table, lineup, 1, Metrics(Scoreboard(lineup.list_length, ())))
+    config = config or ModelConfig()
+    users = Users(table, config, 1, Metrics(Scoreboard(config.list_length, ())))
     return snapshot.dump(users.get(user).profile)
 
 

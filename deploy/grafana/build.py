@@ -11,7 +11,7 @@ from grafana_foundation_sdk.models.dashboard import (
     VariableRefresh,
 )
 
-from deploy.grafana.panels import OPERATIONS, QUALITY, Panel
+from nextpick.deploy.grafana.panels import OPERATIONS, QUALITY, Panel
 
 _SOURCE = DataSourceRef(type_val="prometheus", uid="${source}")
 

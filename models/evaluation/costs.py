@@ -6,13 +6,13 @@ from statistics import fmean
 from time import perf_counter
 from typing import NamedTuple
 
-from models import snapshot
-from models.domain import Domain
-from models.evaluation.plan import Plan
-from models.evaluation.replay import Timeline, play
-from models.predictor import Context
-from models.profile import Profile
-from schemas.events import Event
+from nextpick.models.evaluation.plan import Plan
+from nextpick.models.evaluation.replay import Timeline, play
+from nextpick.models.predictor import Context
+from nextpick.models.user import snapshot
+from nextpick.models.user.domain import Domain
+from nextpick.models.user.profile import Profile
+from nextpick.schemas.events import Event
 
 _SAMPLE_EVENTS = 20_000
 _SAMPLE_USERS = 200
@@ -37,23 +37,23 @@ def sample(users: list[Timeline], seed: int) -> list[Timeline]:
 
 
 def cost(name: str, users: list[Timeline], plan: Plan) -> Cost:
-    lineup, moment = plan.lineup([name]), plan.settings.moment
+    config, moment = plan.config([name]), plan.settings.moment
     ranking: list[float] = []
 
     def observe(domain: Domain, event: Event, context: Context) -> None:
         start = perf_counter()
-        domain.rank(name, domain.last if moment == "ahead" else context, moment, lineup.list_length)
+        domain.rank(name, domain.last if moment == "ahead" else context, moment, config.list_length)
         ranking.append(perf_counter() - start)
 
-    profiles = [Profile(events[0].user, lineup) for events in users]
+    profiles = [Profile(events[0].user, config) for events in users]
     start = perf_counter()
     for profile, events in zip(profiles, users, strict=True):
         play(profile, events, observe)
     learning = perf_counter() - start - sum(ranking)
     stored = list(map(snapshot.dump, profiles))
-    snapshot.load("", lineup, stored[0])  # What the first load sets up belongs to no user.
+    snapshot.load("", config, stored[0])  # What the first load sets up belongs to no user.
     tracemalloc.start()
-    profiles = [snapshot.load("", lineup, state) for state in stored]
+    profiles = [snapshot.load("", config, state) for state in stored]
     memory = tracemalloc.get_traced_memory()[0] / len(profiles)
     tracemalloc.stop()
     return Cost(fmean(ranking), learning / sum(map(len, users)), memory, fmean(map(len, stored)))

@@ -4,16 +4,16 @@ from typing import Any
 
 import msgspec
 
-from models.evaluation.outcomes import Outcomes, named_measures
-from models.evaluation.replay import REPEAT
-from models.evaluation.run import Run
-from models.evaluation.summary import EARLY, Summary
+from nextpick.models.evaluation.outcomes import Outcomes, named_measures
+from nextpick.models.evaluation.replay import REPEAT
+from nextpick.models.evaluation.run import Run
+from nextpick.models.evaluation.summary import EARLY, Summary
 
 
 def document(run: Run, summaries: dict[str, Summary]) -> dict[str, Any]:
     """For `msgspec.json.encode`."""
     plan, settings, scored = run.plan, run.plan.settings, run.scored()
-    lineup = plan.lineup(plan.models)
+    config = plan.config(plan.models)
     return {
         "moment": settings.moment,
         "protocol": settings.protocol,
@@ -30,7 +30,7 @@ def document(run: Run, summaries: dict[str, Summary]) -> dict[str, Any]:
         "models": {
             name: _scores(summaries[name])
             | {
-                "parameters": lineup.model(name, run.domains[0]).params,
+                "parameters": config.model(name, run.domains[0]).params,
                 "users": _users(scored, name, plan.lengths),
             }
             for name in plan.models

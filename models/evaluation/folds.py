@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from models.evaluation.parallel import spread
-from models.evaluation.plan import Plan
-from models.evaluation.replay import Timeline
-from models.settings import Tuning
-from schemas.errors import NextpickError
-from schemas.events import Event
+from nextpick.models.evaluation.parallel import spread
+from nextpick.models.evaluation.plan import Plan
+from nextpick.models.evaluation.replay import Timeline
+from nextpick.models.settings import Tuning
+from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.events import Event
 
 
 def assign(users: list[Timeline], folds: int, seed: int) -> list[list[Timeline]]:
@@ -31,7 +31,7 @@ def fit(
     events: list[Event], folds: list[list[Timeline]], plan: Plan, folder: Path
 ) -> Iterator[Tuning]:
     """For each fold, the tuning with a prior from everyone else's events. It lives in `folder`."""
-    from models.habit.training import train
+    from nextpick.models.habit.training.fit import train
 
     settings = plan.settings
 

@@ -6,8 +6,8 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from models import measures
-from schemas import limits
+from nextpick.models import measures
+from nextpick.schemas import limits
 
 Measure = Callable[[int], float]
 

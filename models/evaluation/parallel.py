@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any, TypeVar
 
-from schemas.errors import NextpickError
+from nextpick.schemas.errors import NextpickError
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import tzinfo
 from typing import NamedTuple
 
-from models.evaluation.settings import Evaluation
-from models.lineup import Lineup
-from models.registry import BASELINE, MODELS, predictor_class
-from models.settings import Serving, Shadowing, Tuning
-from schemas.errors import NextpickError
+from nextpick.models.config import ModelConfig
+from nextpick.models.evaluation.settings import Evaluation
+from nextpick.models.registry import BASELINE, MODELS, predictor_class
+from nextpick.models.settings import Serving, Shadowing, Tuning
+from nextpick.schemas.errors import NextpickError
 
 WITH_PRIOR = "habit"
 
@@ -25,7 +25,7 @@ PAPER_SWEEPS = (
 class Trial(NamedTuple):
     """One pass over a user's events. `labels` names the result of each model that is scored."""
 
-    lineup: Lineup
+    config: ModelConfig
     labels: dict[str, str]
 
 
@@ -52,19 +52,19 @@ class Plan:
             self._check_folding()
         self.trials(self.tuning)
 
-    def lineup(self, names: list[str], tuning: Tuning | None = None) -> Lineup:
+    def config(self, names: list[str], tuning: Tuning | None = None) -> ModelConfig:
         """Runs these models for every user."""
         shadowing = Shadowing(tuple(names[1:]), shadow_share=1.0)
-        return Lineup(Serving((names[0],)), tuning or self.tuning, shadowing, self.zone)
+        return ModelConfig(Serving((names[0],)), tuning or self.tuning, shadowing, self.zone)
 
     def trials(self, tuning: Tuning) -> list[Trial]:
         """All models together, then each swept value alone."""
-        trials = [Trial(self.lineup(self.models, tuning), {name: name for name in self.models})]
+        trials = [Trial(self.config(self.models, tuning), {name: name for name in self.models})]
         for target, values in self.sweeps.items():
             for label in (f"{target}={value}" for value in values):
                 swept = replace(tuning, param=(*tuning.param, label))
                 name = model_of(target)
-                trials.append(Trial(self.lineup([name], swept), {label: name}))
+                trials.append(Trial(self.config([name], swept), {label: name}))
         return trials
 
     def _check_folding(self) -> None:

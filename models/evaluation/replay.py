@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import nan
 
-from models.domain import Domain, Observer
-from models.evaluation.plan import Trial
-from models.evaluation.settings import Evaluation
-from models.measures import MISS
-from models.predictor import Context
-from models.profile import Profile
-from schemas import limits
-from schemas.errors import Refusal
-from schemas.events import Event
+from nextpick.models.evaluation.plan import Trial
+from nextpick.models.evaluation.settings import Evaluation
+from nextpick.models.measures import MISS
+from nextpick.models.predictor import Context
+from nextpick.models.user.domain import Domain, Observer
+from nextpick.models.user.profile import Profile
+from nextpick.schemas import limits
+from nextpick.schemas.errors import Refusal
+from nextpick.schemas.events import Event
 
 REPEAT = "repeat"
 _BATCH_EVENTS = 4000
@@ -99,7 +99,7 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: Evaluation) -> Tra
                 confidences.append(chances[0] if slots else nan)
 
     for events in users:
-        profile, before = Profile(events[0].user, trial.lineup), len(scored)
+        profile, before = Profile(events[0].user, trial.config), len(scored)
         trace.unlearned.update(play(profile, events, observe))
         trace.selections[profile.user] = len(scored) - before
         trace.domains.update(profile.domains)

@@ -10,14 +10,14 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from models.evaluation import folds
-from models.evaluation.outcomes import Outcomes
-from models.evaluation.parallel import spread
-from models.evaluation.plan import Plan
-from models.evaluation.replay import Timeline, Trace, batches, replay, timelines
-from models.settings import Tuning
-from schemas.errors import NextpickError
-from schemas.events import Event
+from nextpick.models.evaluation import folds
+from nextpick.models.evaluation.outcomes import Outcomes
+from nextpick.models.evaluation.parallel import spread
+from nextpick.models.evaluation.plan import Plan
+from nextpick.models.evaluation.replay import Timeline, Trace, batches, replay, timelines
+from nextpick.models.settings import Tuning
+from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.events import Event
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from schemas.settings import setting
+from nextpick.schemas.settings import setting
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import wilcoxon  # type: ignore[import-untyped]
 
-from models.evaluation.outcomes import Measure, Outcomes
-from models.evaluation.survey import Pair
+from nextpick.models.evaluation.outcomes import Measure, Outcomes
+from nextpick.models.evaluation.survey import Pair
 
 WINDOW = 100
 _LONGEST_CURVE = 1000

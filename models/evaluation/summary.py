@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.evaluation.outcomes import MRR, Outcomes, named_measures
-from models.evaluation.plan import Plan
-from models.registry import BASELINE
+from nextpick.models.evaluation.outcomes import MRR, Outcomes, named_measures
+from nextpick.models.evaluation.plan import Plan
+from nextpick.models.registry import BASELINE
 
 EARLY = 100
 _BOUNDS = (2.5, 97.5)

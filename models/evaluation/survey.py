@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from models.domain import Domain
-from models.evaluation.parallel import spread
-from models.evaluation.replay import Timeline, batches, play
-from models.evaluation.run import Progress, Run
-from models.lineup import Lineup
-from models.predictor import Context
-from models.profile import Profile
-from models.settings import Tuning
-from schemas.events import Event
+from nextpick.models.config import ModelConfig
+from nextpick.models.evaluation.parallel import spread
+from nextpick.models.evaluation.replay import Timeline, batches, play
+from nextpick.models.evaluation.run import Progress, Run
+from nextpick.models.predictor import Context
+from nextpick.models.settings import Tuning
+from nextpick.models.user.domain import Domain
+from nextpick.models.user.profile import Profile
+from nextpick.schemas.events import Event
 
 OVERLAP_LENGTHS = (1, 5, 10, 15)
 PAIR_SELECTIONS = 10
@@ -53,17 +53,17 @@ class Survey:
 
 def survey(run: Run, progress: Progress) -> list[Survey]:
     """In the order of the run's users."""
-    lineup, settings = run.plan.lineup(["fr", "mfu"], _FREQUENCY_ONLY), run.plan.settings
+    config, settings = run.plan.config(["fr", "mfu"], _FREQUENCY_ONLY), run.plan.settings
 
     def of_batch(users: list[Timeline]) -> list[Survey]:
-        return [_survey(events, lineup, settings.domain) for events in users]
+        return [_survey(events, config, settings.domain) for events in users]
 
     tasks = [partial(of_batch, batch) for batch in batches(run.timelines)]
     done = progress(spread(tasks, settings.jobs), len(tasks), "Surveying users")
     return [user for batch in done for user in batch]
 
 
-def _survey(events: Timeline, lineup: Lineup, only: str | None) -> Survey:
+def _survey(events: Timeline, config: ModelConfig, only: str | None) -> Survey:
     chosen: list[tuple[str, str]] = []
     hours: dict[tuple[str, str], list[int]] = defaultdict(list)
     common: dict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -79,7 +79,7 @@ def _survey(events: Timeline, lineup: Lineup, only: str | None) -> Survey:
                 recent = set(domain.items.recent[:k]).intersection
                 common[k].append((len(recent(lately.slots[:k])), len(recent(ever.slots[:k]))))
 
-    play(Profile(events[0].user, lineup), events, observe)
+    play(Profile(events[0].user, config), events, observe)
     ranked = Counter(chosen).most_common()
     places = {key: place for place, (key, _) in enumerate(ranked, 1)}
     found = Survey(

@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
-from models.evaluation.outcomes import MRR
-from models.evaluation.plan import WITH_PRIOR
-from models.evaluation.replay import REPEAT
-from models.evaluation.run import Run
-from models.evaluation.summary import EARLY, Interval, Summary
-from models.registry import BASELINE
+from nextpick.models.evaluation.outcomes import MRR
+from nextpick.models.evaluation.plan import WITH_PRIOR
+from nextpick.models.evaluation.replay import REPEAT
+from nextpick.models.evaluation.run import Run
+from nextpick.models.evaluation.summary import EARLY, Interval, Summary
+from nextpick.models.registry import BASELINE
 
 NOTHING = "-"
 

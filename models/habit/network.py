@@ -7,9 +7,18 @@ its traits go through one hidden layer, and a readout that each user adapts give
 
 import numpy as np
 
-from models.habit.cues import CUES, compare, describe_present
-from models.habit.jit import inner
-from models.habit.lanes import (
+from nextpick.models.habit.features.event_features import CUES, compare, describe_present
+from nextpick.models.habit.features.item_features import (
+    LIKING,
+    NEW,
+    STANDINGS,
+    describe,
+    passage,
+    standing,
+    wait,
+)
+from nextpick.models.habit.features.past import FIELDS, MARGIN, ROW, STANDING, WINDOW
+from nextpick.models.habit.simd import (
     WIDTH,
     Array,
     Lanes,
@@ -26,9 +35,8 @@ from models.habit.lanes import (
     store,
     total,
 )
-from models.habit.past import FIELDS, MARGIN, ROW, STANDING, WINDOW
-from models.habit.traits import LIKING, NEW, STANDINGS, describe, passage, standing, wait
-from schemas import limits
+from nextpick.models.jit import inner
+from nextpick.schemas import limits
 
 BLOCKS = 2  # Of sixteen hidden units.
 ROWS = limits.ITEMS + 2 * WIDTH  # With room to write whole lanes after the last row.

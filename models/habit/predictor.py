@@ -8,17 +8,17 @@ import numpy as np
 from msgspec import Meta
 from xxhash import xxh32_intdigest
 
-from models.habit import steps
-from models.habit.jit import pinned
-from models.habit.lanes import WIDTH, Array, aligned
-from models.habit.network import NETWORK, OF_HIDDEN, WORK
-from models.habit.past import FIELDS, MARGIN, SPAN, WINDOW, Present
-from models.habit.prior import prior_for
-from models.habit.reasons import reasons
-from models.habit.user import AHEAD, NOW, USER
-from models.items import Items
-from models.predictor import Context, Moment, Parameters, Predictor, Ranking
-from schemas.errors import NextpickError
+from nextpick.models.habit import steps
+from nextpick.models.habit.features.past import FIELDS, MARGIN, SPAN, WINDOW, Present
+from nextpick.models.habit.network import NETWORK, OF_HIDDEN, WORK
+from nextpick.models.habit.prior import prior_for
+from nextpick.models.habit.reasons import reasons
+from nextpick.models.habit.simd import WIDTH, Array, aligned
+from nextpick.models.habit.state import AHEAD, NOW, USER
+from nextpick.models.jit import pinned
+from nextpick.models.predictor import Context, Moment, Parameters, Predictor, Ranking
+from nextpick.models.user.items import Items
+from nextpick.schemas.errors import NextpickError
 
 FORMAT = b"\1"
 

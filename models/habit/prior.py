@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_digest
 
-from models.habit.lanes import Array, aligned
-from models.habit.network import NETWORK
-from schemas.errors import NextpickError
-from schemas.records import APP, CALL
+from nextpick.models.habit.network import NETWORK
+from nextpick.models.habit.simd import Array, aligned
+from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.records import APP, CALL
 
 FORMAT = b"\1"
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from models.habit import traits
-from models.habit.evidence import KINDS, blind, blind_readout
-from models.habit.lanes import Array
-from models.habit.network import ABSENT
-from models.habit.user import NOW
+from nextpick.models.habit.features import item_features as traits
+from nextpick.models.habit.features.evidence import KINDS, blind, blind_readout
+from nextpick.models.habit.network import ABSENT
+from nextpick.models.habit.simd import Array
+from nextpick.models.habit.state import NOW
 
 # Makes a pass for `now` with these networks and this user record, and returns its `WORK`.
 Look = Callable[[Array, Array], Array]

@@ -6,13 +6,13 @@ the user's state, so that `learn` can use the pass that `rank` has just made for
 
 import numpy as np
 
-from models.habit.jit import entry, inner
-from models.habit.lanes import WIDTH, Array, Record, least, load, most, spread, store
-from models.habit.network import ABSENT, READOUT, find_errors, forward
-from models.habit.past import FIELDS, Present
-from models.habit.traits import LIKING, RECENCY
-from models.habit.user import AHEAD, NOW, arrive, forget, remember
-from models.predictor import SELECTED
+from nextpick.models.habit.features.item_features import LIKING, RECENCY
+from nextpick.models.habit.features.past import FIELDS, Present
+from nextpick.models.habit.network import ABSENT, READOUT, find_errors, forward
+from nextpick.models.habit.simd import WIDTH, Array, Record, least, load, most, spread, store
+from nextpick.models.habit.state import AHEAD, NOW, arrive, forget, remember
+from nextpick.models.jit import entry, inner
+from nextpick.models.predictor import SELECTED
 
 _DECIMALS = 1e5
 

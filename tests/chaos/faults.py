@@ -12,8 +12,8 @@ from functools import partial
 
 from kafka.admin import ConfigResource
 
-from deploy.broker import LocalKafka, free_port
-from deploy.relay import HOST, Relay
+from nextpick.deploy.broker import LocalKafka, free_port
+from nextpick.deploy.relay import HOST, Relay
 from tests.chaos.load import Load
 from tests.chaos.rigged import STEPS
 from tests.rig import Rig, until

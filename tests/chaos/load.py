@@ -10,12 +10,12 @@ from typing import NamedTuple
 import msgspec
 from confluent_kafka import Producer
 
-from models import snapshot
-from models.lineup import Lineup
-from models.profile import Profile
-from schemas import synthetic
-from schemas.events import Request
-from streams.topics import partition_of
+from nextpick.models.config import ModelConfig
+from nextpick.models.user import snapshot
+from nextpick.models.user.profile import Profile
+from nextpick.schemas import synthetic
+from nextpick.schemas.events import Request
+from nextpick.streams.kafka.topics import partition_of
 from tests.rig import stored_snapshot
 
 TICK = 0.05
@@ -112,12 +112,12 @@ class Load(threading.Thread):
 
     def verdict(self):
         """Compare what Kafka holds with the same inputs run through `Profile` alone."""
-        lineup, table = Lineup(), self.rig.table()
+        config, table = ModelConfig(), self.rig.table()
         lost = twice = wrong = 0
-        for user, expected in self.undisturbed(lineup).items():
+        for user, expected in self.undisturbed(config).items():
             stored = stored_snapshot(table, user)
             wrong += stored != snapshot.dump(expected)
-            got, due = counts(snapshot.load(user, lineup, stored)), counts(expected)
+            got, due = counts(snapshot.load(user, config, stored)), counts(expected)
             lost, twice = lost + (due - got).total(), twice + (got - due).total()
         first, total, conflicting = {}, 0, 0
         for record in self.rig.records("predictions"):
@@ -130,12 +130,12 @@ class Load(threading.Thread):
         repeated = (total - len(first)) / total
         return Verdict(self.events, lost, twice, wrong, unanswered, rejected, conflicting, repeated)
 
-    def undisturbed(self, lineup):
+    def undisturbed(self, config):
         profiles = {}
         for given in self.inputs:
             action = given.action if isinstance(given, Request) else None
             if given.user not in profiles or action == "forget":
-                profiles[given.user] = Profile(given.user, lineup)
+                profiles[given.user] = Profile(given.user, config)
             if action is None:
                 profiles[given.user].learn(given)
             elif action not in ("predict", "forget"):

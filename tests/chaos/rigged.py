@@ -13,12 +13,12 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from nextpick.cli import main
-from streams import changelog
-from streams.intake import Intake
-from streams.outbox import Outbox
-from streams.shard import Shard
-from streams.store import Store
-from streams.users import Users
+from nextpick.streams.kafka.outbox import Outbox
+from nextpick.streams.partition import Partition
+from nextpick.streams.runtime import changelog
+from nextpick.streams.runtime.consumer import InputConsumer
+from nextpick.streams.state.store import Store
+from nextpick.streams.state.users import Users
 
 STEPS = ("frozen", "delivered", "written", "committed", "copied")
 
@@ -45,7 +45,7 @@ def before(owner, method, action):
 
 
 def set_traps():
-    before(Shard, "checkpoint", lambda: checkpointing.set(True))
+    before(Partition, "checkpoint", lambda: checkpointing.set(True))
     before(Outbox, "flush", lambda: reach("frozen"))
     before(changelog.Changelog, "commit", lambda: reach("delivered"))
     before(AIOKafkaProducer, "commit_transaction", lambda: reach("written"))
@@ -63,7 +63,7 @@ def without_fencing():
 
 def without_offsets():
     """Resume from the consumer group's offsets, as an at-least-once consumer does."""
-    spans, resume, committed = Intake.spans, Shard.resume, {}
+    spans, resume, committed = InputConsumer.spans, Partition.resume, {}
 
     async def spans_and_committed(self, partitions):
         found = await spans(self, partitions)
@@ -75,7 +75,7 @@ def without_offsets():
         self.position.offsets[topic] = committed[topic, self.number]
         return resume(self, topic, *rest)
 
-    Intake.spans, Shard.resume = spans_and_committed, resume_from_committed
+    InputConsumer.spans, Partition.resume = spans_and_committed, resume_from_committed
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from contextlib import suppress
 import pytest
 import yaml
 
-from deploy.broker import free_port
-from deploy.grafana import build
+from nextpick.deploy.broker import free_port
+from nextpick.deploy.grafana import build
 from tests.chaos.load import Load
 from tests.rig import ROOT, until
 

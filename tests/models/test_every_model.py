@@ -11,13 +11,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models import snapshot
-from models.lineup import Lineup
-from models.profile import Profile
-from models.registry import MODELS, predictor_class
-from models.settings import Serving, Tuning
-from schemas import limits
-from schemas.events import Event, Situation
+from nextpick.models.config import ModelConfig
+from nextpick.models.registry import MODELS, predictor_class
+from nextpick.models.settings import Serving, Tuning
+from nextpick.models.user import snapshot
+from nextpick.models.user.profile import Profile
+from nextpick.schemas import limits
+from nextpick.schemas.events import Event, Situation
 
 START = 1_700_000_000.0
 MOMENTS = ("now", "ahead")
@@ -25,8 +25,8 @@ MOMENTS = ("now", "ahead")
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
 
-def lineup(model, *params):
-    return Lineup(Serving((model,)), Tuning(params))
+def config(model, *params):
+    return ModelConfig(Serving((model,)), Tuning(params))
 
 
 def stream(seed, count, items=12, start=START):
@@ -50,7 +50,7 @@ def stream(seed, count, items=12, start=START):
 
 
 def taught(model, events, *params):
-    return teach(Profile("u", lineup(model, *params)), events)
+    return teach(Profile("u", config(model, *params)), events)
 
 
 def teach(profile, events):
@@ -111,7 +111,7 @@ def test_any_history_gives_sound_lists_and_survives_a_snapshot(model, steps):
             place = {"latitude": latitude, "longitude": latitude and 2 * latitude}
             profile.learn(Event("u", "call", clock, item=item, direction=action, **place))
         assert_sound(profile)
-    restored = snapshot.load("u", profile.lineup, snapshot.dump(profile))
+    restored = snapshot.load("u", profile.config, snapshot.dump(profile))
     assert rankings(restored) == rankings(profile)
 
 
@@ -140,7 +140,7 @@ def test_a_short_list_is_the_start_of_the_long_one(model):
 
 
 def test_ranking_changes_nothing(model):
-    plain, asked = taught(model, stream(4, 200)), Profile("u", lineup(model))
+    plain, asked = taught(model, stream(4, 200)), Profile("u", config(model))
 
     def ask_about_this_event(domain, event, context):
         domain.rank(model, context, "now", 3)
@@ -157,7 +157,7 @@ def test_ranking_changes_nothing(model):
 def test_other_users_leave_no_mark(model):
     """A pass that `rank` left in shared space must not be used for an item it did not cover."""
     alone, busy = taught(model, stream(4, 60)), taught(model, stream(5, 300, items=40))
-    among_others = Profile("u", lineup(model))
+    among_others = Profile("u", config(model))
 
     def rank_for_both(domain, event, context):
         ranking(busy)
@@ -169,14 +169,14 @@ def test_other_users_leave_no_mark(model):
 
 
 def test_saving_and_loading_on_the_way_changes_nothing(model):
-    plain, restarted = Profile("u", lineup(model)), Profile("u", lineup(model))
+    plain, restarted = Profile("u", config(model)), Profile("u", config(model))
     for count, event in enumerate(stream(5, 400, items=60)):
         for profile in (plain, restarted):
             profile.learn(event)
             if count % 50 == 49:
                 profile.domains["call"].remove(event.item)
         if count % 7 == 0:
-            restarted = snapshot.load("u", restarted.lineup, snapshot.dump(restarted))
+            restarted = snapshot.load("u", restarted.config, snapshot.dump(restarted))
             assert rankings(restarted) == rankings(plain)
     assert snapshot.dump(restarted) == snapshot.dump(plain)
 
@@ -234,7 +234,7 @@ def test_a_reused_slot_is_like_a_fresh_one(model):
 def test_joins_late(model):
     unseen = [Event("u", "call", START - 50 + n, item=f"old{n}") for n in range(40)]
     past = [*unseen, *stream(9, 2 * limits.REMEMBERED_EVENTS), Event("u", "call", 2e9, item="new")]
-    joined = snapshot.load("u", lineup(model), snapshot.dump(taught("mru", past)))
+    joined = snapshot.load("u", config(model), snapshot.dump(taught("mru", past)))
     assert_sound(joined)
     assert not any(entry.item.startswith("old") for entry in ranking(joined, limit=3))
     joined.domains["call"].remove("old39")
@@ -246,7 +246,7 @@ def test_joins_when_its_history_is_all_gone(model):
     events = [Event("u", "call", START + n, item="a" if n else "b") for n in range(count + 2)]
     profile = taught("mru", events)
     profile.domains["call"].remove("a")
-    joined = snapshot.load("u", lineup(model), snapshot.dump(profile))
+    joined = snapshot.load("u", config(model), snapshot.dump(profile))
     assert_sound(joined)
     joined.domains["call"].remove("b")
     assert rankings(joined) == [[], []]
@@ -261,7 +261,7 @@ def test_continues_from_state_saved_under_other_parameters(model):
     past = list(stream(11, 150))
     for before, after in (([], halved), (halved, [])):
         state = snapshot.dump(taught(model, past, *before))
-        profile = snapshot.load("u", lineup(model, *after), state)
+        profile = snapshot.load("u", config(model, *after), state)
         assert_sound(profile)
         assert_sound(teach(profile, stream(12, 30, start=past[-1].time)))
 
@@ -274,10 +274,10 @@ def novelties(first, count, item):
 
 def memory_of(profile):
     state = snapshot.dump(profile)
-    snapshot.load("u", profile.lineup, state)
+    snapshot.load("u", profile.config, state)
     tracemalloc.start()
     try:
-        loaded = snapshot.load("u", profile.lineup, state)
+        loaded = snapshot.load("u", profile.config, state)
         return loaded and tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
@@ -308,7 +308,7 @@ def test_work_for_an_event_does_not_grow_with_history(model):
         return count
 
     events = (Event("u", "call", START + 3600 * n, item=f"i{n % 5}") for n in itertools.count())
-    profile, tracer = Profile("u", lineup(model)), sys.gettrace()
+    profile, tracer = Profile("u", config(model)), sys.gettrace()
     for more in (600, 5000):
         rankings(teach(profile, itertools.islice(events, more)))
         lines.append(0)

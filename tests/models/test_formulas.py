@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models import cll, table, window
-from models.contextual import ABSENT, CLOCK_VALUES, PLACE
-from models.lineup import Lineup
-from models.predictor import Context
-from models.profile import Profile
-from models.settings import Serving, Tuning
-from schemas import limits
-from schemas.errors import NextpickError
-from schemas.events import Event
+from nextpick.models.baselines import cll, table, window
+from nextpick.models.baselines.contextual import ABSENT, CLOCK_VALUES, PLACE
+from nextpick.models.config import ModelConfig
+from nextpick.models.predictor import Context
+from nextpick.models.settings import Serving, Tuning
+from nextpick.models.user.profile import Profile
+from nextpick.schemas import limits
+from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.events import Event
 
 MONDAY = 1_704_067_200  # 2024-01-01 00:00 UTC.
 HOUR, DAY = 3600, 86_400
@@ -31,7 +31,7 @@ def each_second(items, start=0, **fields):
 
 
 def listed(model, events, now, *params, **place):
-    profile = Profile("u", Lineup(Serving((model,)), Tuning(params)))
+    profile = Profile("u", ModelConfig(Serving((model,)), Tuning(params)))
     for event in events:
         profile.learn(event)
     context = Context(MONDAY + now, MONDAY + now, **place)
@@ -222,4 +222,4 @@ def test_a_window_keeps_its_latest_events():
 )
 def test_a_bad_parameter_is_named(param):
     with pytest.raises(NextpickError, match=param.partition("=")[0].partition(".")[2]):
-        Lineup(Serving(("mru",)), Tuning((param,)))
+        ModelConfig(Serving(("mru",)), Tuning((param,)))

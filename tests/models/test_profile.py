@@ -5,19 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models import snapshot
-from models.lineup import Lineup
-from models.profile import Profile
-from models.settings import Serving
-from schemas import limits
-from schemas.errors import NextpickError, Refusal
-from schemas.events import Event, Request
+from nextpick.models.config import ModelConfig
+from nextpick.models.settings import Serving
+from nextpick.models.user import snapshot
+from nextpick.models.user.profile import Profile
+from nextpick.schemas import limits
+from nextpick.schemas.errors import NextpickError, Refusal
+from nextpick.schemas.events import Event, Request
 
 T0 = 1_699_826_400.0  # Sunday, 22:00 UTC.
 
 
-def lineup(model="mru", **more):
-    return Lineup(Serving((model,)), **more)
+def config(model="mru", **more):
+    return ModelConfig(Serving((model,)), **more)
 
 
 def event(second, item="a", **more):
@@ -25,18 +25,18 @@ def event(second, item="a", **more):
 
 
 def contexts(events, **more):
-    profile, seen = Profile("u", lineup(**more)), []
+    profile, seen = Profile("u", config(**more)), []
     for each in events:
         profile.learn(each, lambda domain, event, context: seen.append(context))
     return seen
 
 
 def ranked(profile):
-    return [(s.item, s.score) for s in profile.answer(Request("u", "app", T0), "").items]
+    return [(s.item, s.score) for s in profile.reply(Request("u", "app", T0), "").items]
 
 
 def switched(profile, model):
-    return snapshot.load("u", lineup(model), snapshot.dump(profile))
+    return snapshot.load("u", config(model), snapshot.dump(profile))
 
 
 def test_local_time_is_the_events_then_the_last_known_then_the_zones():
@@ -57,7 +57,7 @@ def test_a_clock_that_is_hours_ahead_does_not_shut_out_later_events():
 @given(st.lists(st.tuples(st.integers(0, 40), st.sampled_from("ab")), max_size=60))
 def test_no_order_of_repeats_is_learned_twice(sent):
     history = [event(100 + n / 10) for n in range(limits.REMEMBERED_EVENTS - 20)]
-    profile, learned = Profile("u", lineup()), []
+    profile, learned = Profile("u", config()), []
     for each in history + [event(second, item) for second, item in sent] * 2:
         with suppress(Refusal):
             learned += [(each.time, each.item)] * profile.learn(each)
@@ -66,7 +66,7 @@ def test_no_order_of_repeats_is_learned_twice(sent):
 
 
 def test_a_backfill_scattered_over_partitions_is_learned_whole_and_the_history_shrinks_again():
-    profile = Profile("u", lineup())
+    profile = Profile("u", config())
     assert all(profile.learn(event(n)) for part in range(12) for n in range(part, 3000, 12))
     history = profile.domains["app"].history
     assert len(list(history.since(0))) == 3000
@@ -75,7 +75,7 @@ def test_a_backfill_scattered_over_partitions_is_learned_whole_and_the_history_s
 
 
 def test_a_retry_does_not_bring_back_a_removed_item():
-    profile = Profile("u", lineup())
+    profile = Profile("u", config())
     profile.learn(event(0))
     profile.control(Request("u", "app", T0, action="remove", item="a"))
     assert not profile.learn(event(0))
@@ -84,7 +84,7 @@ def test_a_retry_does_not_bring_back_a_removed_item():
 
 def test_a_model_that_rested_keeps_all_it_learned_and_catches_up():
     events = [event(n, "aab"[n % 3] if n < 900 else "c") for n in range(1000)]
-    steady, changing = Profile("u", lineup("cll")), Profile("u", lineup("cll"))
+    steady, changing = Profile("u", config("cll")), Profile("u", config("cll"))
     for n, each in enumerate(events):
         changing = switched(changing, "mfu") if n == 950 else changing
         steady.learn(each)
@@ -93,7 +93,7 @@ def test_a_model_that_rested_keeps_all_it_learned_and_catches_up():
 
 
 def test_remove_reaches_a_resting_model():
-    profile = Profile("u", lineup("wd"))
+    profile = Profile("u", config("wd"))
     for n in range(9):
         profile.learn(event(n, "old"))
     profile = switched(profile, "mru")
@@ -103,7 +103,7 @@ def test_remove_reaches_a_resting_model():
 
 
 def test_hidden_items_are_limited():
-    profile = Profile("u", lineup())
+    profile = Profile("u", config())
     for n in range(limits.HIDDEN):
         profile.control(Request("u", "app", T0, action="hide", item=str(n)))
     with pytest.raises(Refusal, match="hide at most"):
@@ -112,16 +112,16 @@ def test_hidden_items_are_limited():
 
 @given(st.data())
 def test_a_damaged_snapshot_is_refused_or_reads_the_same(data):
-    profile = Profile("u", lineup("cll"))
+    profile = Profile("u", config("cll"))
     for n in range(20):
         profile.learn(event(n, "abc"[n % 3]))
     whole = snapshot.dump(profile)
     damaged = bytearray(whole)
     damaged[data.draw(st.integers(1, len(whole) - 1))] ^= data.draw(st.integers(1, 255))
     with suppress(Refusal):
-        assert snapshot.dump(snapshot.load("u", profile.lineup, bytes(damaged))) == whole
+        assert snapshot.dump(snapshot.load("u", profile.config, bytes(damaged))) == whole
 
 
 def test_a_snapshot_of_a_later_format_stops_everything():
     with pytest.raises(NextpickError, match="upgrade"):
-        snapshot.load("u", lineup(), b"\x02" + snapshot.dump(Profile("u", lineup()))[1:])
+        snapshot.load("u", config(), b"\x02" + snapshot.dump(Profile("u", config()))[1:])

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from deploy.broker import free_port, in_memory
+from nextpick.deploy.broker import free_port, in_memory
 from tests.rig import T0, Rig, nextpick
 
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpick.display import harmless, json_text, show
-from schemas.records import Prediction, Suggestion
+from nextpick.schemas.records import Prediction, Suggestion
+from nextpick.terminal.display import harmless, json_text, show
 
 
 def prediction(*items):

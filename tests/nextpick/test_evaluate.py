@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from nextpick.cli import cli
-from schemas.errors import NextpickError
+from nextpick.schemas.errors import NextpickError
 
 START = 1_704_067_200
 MARKUP = "<script>alert('$x^$')</script>\x1b[31m\x9b"

@@ -2,7 +2,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from nextpick.logfiles import log_files, summary
+from nextpick.terminal.logfiles import log_files, summary
 
 T = 1701990508
 HEADER = "user,timestamp,item\n"

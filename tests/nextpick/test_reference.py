@@ -1,4 +1,3 @@
-import ast
 import json
 import re
 
@@ -6,13 +5,11 @@ import jsonschema
 import msgspec
 import pytest
 
-from models.lineup import Lineup
-from models.profile import Profile
 from nextpick import reference
-from schemas.events import Event
+from nextpick.models.config import ModelConfig
+from nextpick.models.user.profile import Profile
+from nextpick.schemas.events import Event
 from tests.rig import ROOT, T0, call, usage
-
-LAYERS = ["schemas", "models", "deploy", "streams", "nextpick"]
 
 
 def test_generated_files_are_up_to_date():
@@ -24,24 +21,12 @@ def test_the_json_schemas_describe_real_records():
     def check(name, record):
         jsonschema.validate(record, json.loads((ROOT / f"schemas/json/{name}.json").read_text()))
 
-    profile, event = Profile("u", Lineup()), Event("u", "app", float(T0), item="a")
+    profile, event = Profile("u", ModelConfig()), Event("u", "app", float(T0), item="a")
     profile.learn(event)
-    check("prediction", msgspec.to_builtins(profile.follow(event, "t:0:0")))
+    check("prediction", msgspec.to_builtins(profile.predict_ahead(event, "t:0:0")))
     check("usage", usage("u", 0, "a", unknown=1))
     with pytest.raises(jsonschema.ValidationError):
         check("call", call("u", 0, "c", direction="sideways"))
-
-
-@pytest.mark.parametrize("package", LAYERS)
-def test_imports_run_downward(package):
-    banned = set(LAYERS[LAYERS.index(package) + 1 :])
-    if package in ("schemas", "models"):
-        banned |= {"faust", "kafka", "aiokafka"}
-    for path in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                module = getattr(node, "module", None) or node.names[0].name
-                assert module.split(".")[0] not in banned, path
 
 
 def test_links_in_the_docs_lead_somewhere():

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas import limits, wire
-from schemas.errors import Refusal
-from schemas.records import Usage
+from nextpick.schemas import limits, wire
+from nextpick.schemas.errors import Refusal
+from nextpick.schemas.records import Usage
 
 decode = wire.Decoder(Usage)
 

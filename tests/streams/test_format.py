@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from models.lineup import Lineup
-from models.settings import Serving, Tuning
-from schemas.events import Request
-from streams.accuracy import Scoreboard
-from streams.changelog import POSITION, Position
-from streams.metrics import Metrics
-from streams.users import Users
+from nextpick.models.config import ModelConfig
+from nextpick.models.settings import Serving, Tuning
+from nextpick.schemas.events import Request
+from nextpick.streams.monitoring.accuracy import Scoreboard
+from nextpick.streams.monitoring.metrics import Metrics
+from nextpick.streams.runtime.changelog import POSITION, Position
+from nextpick.streams.state.users import Users
 
 HERE = Path(__file__).parent
 FIXTURE = json.loads((HERE / "format1.json").read_text())
@@ -29,11 +29,11 @@ def test_the_position_opens():
 
 @pytest.mark.parametrize("model", FIXTURE["lists"])
 def test_each_model_opens_whole(model):
-    lineup = Lineup(Serving((model,)), Tuning(prior=(str(HERE / "format1.prior"),)))
-    user = Users(TABLE, lineup, 1, Metrics(Scoreboard(7, ()))).get("user0")
+    config = ModelConfig(Serving((model,)), Tuning(prior=(str(HERE / "format1.prior"),)))
+    user = Users(TABLE, config, 1, Metrics(Scoreboard(7, ()))).get("user0")
     assert user.head.tail and user.head.shown
     for domain, expected in FIXTURE["lists"][model].items():
-        reply = user.profile.answer(Request("user0", domain, FIXTURE["time"]), "")
+        reply = user.profile.reply(Request("user0", domain, FIXTURE["time"]), "")
         assert reply.events_seen == FIXTURE["events_seen"][domain]
         scores = {entry.item: entry.score for entry in reply.items}
         assert scores == pytest.approx(expected, abs=1e-3)

@@ -9,8 +9,8 @@ import zlib
 import pytest
 from confluent_kafka import Producer
 
-from schemas import limits
-from streams.topics import partition_of
+from nextpick.schemas import limits
+from nextpick.streams.kafka.topics import partition_of
 from tests.rig import T0, Rig, call, names, nextpick, until, usage
 
 

@@ -9,30 +9,30 @@ from aiokafka import ConsumerRecord
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models import snapshot
-from models.lineup import Lineup
-from models.settings import Serving
-from schemas import limits, synthetic
-from schemas.rules import Rules
-from schemas.settings import Locale
-from streams.accuracy import Scoreboard
-from streams.cluster import MESSAGE_BYTES
-from streams.metrics import Metrics
-from streams.processor import Processor, Shared
-from streams.topics import Layout, Topics, partition_of
-from streams.users import Users
+from nextpick.models.config import ModelConfig
+from nextpick.models.settings import Serving
+from nextpick.models.user import snapshot
+from nextpick.schemas import limits, synthetic
+from nextpick.schemas.normaliser import Normaliser
+from nextpick.schemas.settings import Locale
+from nextpick.streams.handlers.processor import PartitionContext, Processor
+from nextpick.streams.kafka.cluster import MESSAGE_BYTES
+from nextpick.streams.kafka.topics import Layout, Topics, partition_of
+from nextpick.streams.monitoring.accuracy import Scoreboard
+from nextpick.streams.monitoring.metrics import Metrics
+from nextpick.streams.state.users import Users
 from tests.rig import T0, stored_snapshot, usage
 
 TOPICS = Topics.under("t")
 
 
 class Bench:
-    def __init__(self, capacity=100, partitions=1, number=0, lineup=None):
+    def __init__(self, capacity=100, partitions=1, number=0, config=None):
         self.table, self.sent, self.offset = {}, [], 0
-        self.lineup, self.metrics = lineup or Lineup(), Metrics(Scoreboard(7, ()))
-        self.users = Users(self.table, self.lineup, capacity, self.metrics)
+        self.config, self.metrics = config or ModelConfig(), Metrics(Scoreboard(7, ()))
+        self.users = Users(self.table, self.config, capacity, self.metrics)
         layout = Layout(TOPICS, partitions, dict.fromkeys(TOPICS, "id"))
-        shared = Shared(layout, self.lineup, Rules(Locale()), self, self.metrics)
+        shared = PartitionContext(layout, self.config, Normaliser(Locale()), self, self.metrics)
         self.processor = Processor(number, self.users, {}, shared)
 
     def add(self, topic, partition, key, value, timestamp=None, headers=()):
@@ -145,7 +145,7 @@ def test_a_record_forwarded_twice_is_obeyed_once():
 
 
 def test_a_user_too_large_for_one_kafka_record_is_stored_whole_and_erased_whole():
-    bench, chance = Bench(lineup=Lineup(Serving(("mru",)))), random.Random(1)
+    bench, chance = Bench(config=ModelConfig(Serving(("mru",)))), random.Random(1)
     for domain in "abcdefghij":
         items = (chance.randbytes(limits.ID_LENGTH // 2).hex() for _ in range(limits.ARRAY_LENGTH))
         bench.take(
@@ -154,7 +154,7 @@ def test_a_user_too_large_for_one_kafka_record_is_stored_whole_and_erased_whole(
     bench.checkpoint()
     whole = snapshot.dump(bench.users.get("u").profile)
     assert max(map(len, bench.table.values())) < MESSAGE_BYTES < len(whole)
-    assert stored_snapshot(bench.table, "u", bench.lineup) == whole
+    assert stored_snapshot(bench.table, "u", bench.config) == whole
     bench.take(TOPICS.commands, {"user": "u", "timestamp": T0, "command": "forget"})
     bench.checkpoint()
     assert sum(len(value or b"") for value in bench.table.values()) < 20

@@ -6,8 +6,8 @@ import shutil
 from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
-from streams.changelog import POSITION
-from streams.topics import partition_of
+from nextpick.streams.kafka.topics import partition_of
+from nextpick.streams.runtime.changelog import POSITION
 from tests.rig import Rig, names, until, usage
 
 MRU = "--model=mru"

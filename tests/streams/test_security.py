@@ -10,7 +10,7 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 from kafka import admin as kafka_admin
 
-from deploy.broker import LocalKafka, free_port
+from nextpick.deploy.broker import LocalKafka, free_port
 from tests.rig import T0, Rig, names, nextpick, until
 
 PASSWORD = "correct-horse-7"

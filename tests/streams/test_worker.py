@@ -11,12 +11,12 @@ import msgspec
 import pytest
 from kafka.admin import ConfigResource
 
-from models import snapshot
-from models.lineup import Lineup
-from models.profile import Profile
-from models.registry import MODELS
-from models.settings import Serving
-from schemas import synthetic
+from nextpick.models.config import ModelConfig
+from nextpick.models.registry import MODELS
+from nextpick.models.settings import Serving
+from nextpick.models.user import snapshot
+from nextpick.models.user.profile import Profile
+from nextpick.schemas import synthetic
 from tests.rig import T0, Rig, call, names, nextpick, stored_snapshot, until, usage
 
 EVENTS = list(islice(synthetic.events(12), 3_000))
@@ -29,9 +29,9 @@ def publish(rig, events):
 
 def assert_learned_once(rig, events):
     rig.settle()
-    lineup, table = Lineup(), rig.table()
+    config, table = ModelConfig(), rig.table()
     for user in {event.user for event in events}:
-        offline = Profile(user, lineup)
+        offline = Profile(user, config)
         for event in events:
             if event.user == user:
                 offline.learn(event)
@@ -110,10 +110,10 @@ def test_served_lists_and_accuracy_equal_the_offline_ones(rig, tmp_path):
     served, offline = defaultdict(list), defaultdict(list)
     for found in rig.expect("predictions", len(events)):
         served[found["domain"]].append(found["items"])
-    profile = Profile("user0", Lineup(Serving(serving, list_length=50)))
+    profile = Profile("user0", ModelConfig(Serving(serving, list_length=50)))
     for event in events:
         profile.learn(event)
-        offline[event.domain].append(msgspec.to_builtins(profile.follow(event, "").items))
+        offline[event.domain].append(msgspec.to_builtins(profile.predict_ahead(event, "").items))
     assert served == offline
 
     for name in ("cll", "habit"):

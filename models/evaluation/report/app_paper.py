@@ -2,15 +2,22 @@
 
 import numpy as np
 
-from models.evaluation import costs, statistics, tables
-from models.evaluation.outcomes import MRR, Outcomes, named_measures, recall_at
-from models.evaluation.plan import model_of
-from models.evaluation.report import drawing
-from models.evaluation.report.drawing import Section, image, legend, line, panels, rows_height
-from models.evaluation.run import Progress, Run
-from models.evaluation.summary import Summary
-from models.evaluation.tables import Table, counted
-from models.registry import BASELINE
+from nextpick.models.evaluation import costs, statistics, tables
+from nextpick.models.evaluation.outcomes import MRR, Outcomes, named_measures, recall_at
+from nextpick.models.evaluation.plan import model_of
+from nextpick.models.evaluation.report import drawing
+from nextpick.models.evaluation.report.drawing import (
+    Section,
+    image,
+    legend,
+    line,
+    panels,
+    rows_height,
+)
+from nextpick.models.evaluation.run import Progress, Run
+from nextpick.models.evaluation.summary import Summary
+from nextpick.models.evaluation.tables import Table, counted
+from nextpick.models.registry import BASELINE
 
 MEASURES = named_measures([6])
 _TITLES = list(map(tables.title_of, MEASURES))

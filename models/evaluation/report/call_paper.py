@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.evaluation import statistics
-from models.evaluation.outcomes import Outcomes, recall_at
-from models.evaluation.report import drawing
-from models.evaluation.report.drawing import COLOURS, Section, image, panels, rows_height
-from models.evaluation.run import Progress, Run
-from models.evaluation.survey import OVERLAP_LENGTHS, PAIR_SELECTIONS, Pair, Survey, survey
-from models.evaluation.tables import NOTHING, Table, counted
+from nextpick.models.evaluation import statistics
+from nextpick.models.evaluation.outcomes import Outcomes, recall_at
+from nextpick.models.evaluation.report import drawing
+from nextpick.models.evaluation.report.drawing import COLOURS, Section, image, panels, rows_height
+from nextpick.models.evaluation.run import Progress, Run
+from nextpick.models.evaluation.survey import OVERLAP_LENGTHS, PAIR_SELECTIONS, Pair, Survey, survey
+from nextpick.models.evaluation.tables import NOTHING, Table, counted
 
 _LENGTHS = (5, 7, 15)
 _TOPS = (3, 7, 15)

@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from models.evaluation.tables import Table
-from models.registry import BASELINE, MODELS
+from nextpick.models.evaluation.tables import Table
+from nextpick.models.registry import BASELINE, MODELS
 
 _PALETTE = "#222222 #9a9a9a #8c6d46 #d9a400 #56b4e9 #0059a8 #cc79a7 #009e73 #7442c8 #e04a12"
 COLOURS = dict(zip(MODELS, _PALETTE.split() * 2, strict=False))

@@ -2,15 +2,15 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from models.evaluation import tables
-from models.evaluation.report import app_paper, call_paper
-from models.evaluation.run import Progress, Run
-from models.evaluation.summary import Summary
+from nextpick.models.evaluation import tables
+from nextpick.models.evaluation.report import app_paper, call_paper
+from nextpick.models.evaluation.run import Progress, Run
+from nextpick.models.evaluation.summary import Summary
 
 
 def page(run: Run, summaries: dict[str, Summary], logs: list[str], progress: Progress) -> str:
     environment = Environment(
-        loader=PackageLoader("models.evaluation.report", "."),
+        loader=PackageLoader("nextpick.models.evaluation.report", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

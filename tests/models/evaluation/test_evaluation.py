@@ -9,23 +9,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models import measures
-from models.evaluation import statistics, tables
-from models.evaluation.outcomes import Outcomes
-from models.evaluation.parallel import spread
-from models.evaluation.plan import Plan
-from models.evaluation.run import run, silently
-from models.evaluation.settings import Evaluation
-from models.evaluation.summary import resampled_means, summarise
-from models.evaluation.survey import Pair, survey
-from models.habit import training
-from models.lineup import Lineup
-from models.profile import Profile
-from models.registry import MODELS
-from models.settings import Serving, Tuning
-from schemas import limits
-from schemas.errors import NextpickError
-from schemas.events import Event, Request
+from nextpick.models import measures
+from nextpick.models.config import ModelConfig
+from nextpick.models.evaluation import statistics, tables
+from nextpick.models.evaluation.outcomes import Outcomes
+from nextpick.models.evaluation.parallel import spread
+from nextpick.models.evaluation.plan import Plan
+from nextpick.models.evaluation.run import run, silently
+from nextpick.models.evaluation.settings import Evaluation
+from nextpick.models.evaluation.summary import resampled_means, summarise
+from nextpick.models.evaluation.survey import Pair, survey
+from nextpick.models.habit.training import fit as training
+from nextpick.models.registry import MODELS
+from nextpick.models.settings import Serving, Tuning
+from nextpick.models.user.profile import Profile
+from nextpick.schemas import limits
+from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.events import Event, Request
 
 START = 1_704_067_200
 
@@ -113,14 +113,14 @@ def test_domains_have_their_own_candidates():
 @pytest.mark.parametrize("moment", ["now", "ahead"])
 def test_scores_the_list_that_is_served(model, moment):
     events, expected, names = crowd(1, 150), [], []
-    profile = Profile("u0", Lineup(Serving((model,), limits.LIST_LENGTH)))
+    profile = Profile("u0", ModelConfig(Serving((model,), limits.LIST_LENGTH)))
     for event in events:
         if moment == "now":
-            names = [e.item for e in profile.answer(Request("u0", "call", event.time), "").items]
+            names = [e.item for e in profile.reply(Request("u0", "call", event.time), "").items]
         if event.is_selection:
             expected.append(names.index(event.item) + 1 if event.item in names else 0)
         profile.learn(event)
-        names = [entry.item for entry in profile.follow(event, "").items]
+        names = [entry.item for entry in profile.predict_ahead(event, "").items]
     assert evaluated(events, model, moment=moment).outcomes.positions[model].tolist() == expected
 
 

@@ -2,10 +2,10 @@
 
 import random
 
-from models.lineup import Lineup
-from models.profile import Profile
-from models.settings import Tuning
-from schemas.events import Event, Request
+from nextpick.models.config import ModelConfig
+from nextpick.models.settings import Tuning
+from nextpick.models.user.profile import Profile
+from nextpick.schemas.events import Event, Request
 
 MONDAY = 1_704_067_200.0
 HOUR, DAY = 3600, 86_400
@@ -29,21 +29,19 @@ def crowd(users, days):
     return sorted(events, key=lambda event: event.time)
 
 
-def lineup(prior=None, *params):
-    return Lineup(tuning=Tuning(params, (f"={prior}",) if prior else ()))
+def config(prior=None, *params):
+    return ModelConfig(tuning=Tuning(params, (f"={prior}",) if prior else ()))
 
 
 def taught(events, prior=None, *params):
-    profile = Profile("u", lineup(prior, *params))
+    profile = Profile("u", config(prior, *params))
     for event in events:
         profile.learn(event)
     return profile
 
 
 def ask(profile, day, hour, domain="app", **fields):
-    return profile.answer(
-        Request("u", domain, MONDAY + day * DAY + hour * HOUR, **fields), ""
-    ).items
+    return profile.reply(Request("u", domain, MONDAY + day * DAY + hour * HOUR, **fields), "").items
 
 
 def tops(events, prior=None, *params, moment="now"):

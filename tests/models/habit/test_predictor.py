@@ -5,19 +5,19 @@ import random
 import numpy as np
 import pytest
 
-from models import snapshot
-from models.habit.network import OF_HIDDEN
-from models.habit.past import WINDOW
-from schemas import limits
-from schemas.errors import NextpickError
-from schemas.events import Event
+from nextpick.models.habit.features.past import WINDOW
+from nextpick.models.habit.network import OF_HIDDEN
+from nextpick.models.user import snapshot
+from nextpick.schemas import limits
+from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.events import Event
 from tests.models.habit.synthetic import (
     DAY,
     HOUR,
     MONDAY,
     ask,
+    config,
     hit_rate,
-    lineup,
     routine,
     taught,
     tops,
@@ -72,7 +72,7 @@ def test_follows_a_change_of_habit_within_days(changed):
 
 def test_the_list_for_ahead_knows_what_follows():
     last = Event("u", "app", MONDAY + 30 * DAY + 9 * HOUR, item="camera")
-    assert taught([*routine("u", 30), last]).follow(last, "").items[0].item == "gallery"
+    assert taught([*routine("u", 30), last]).predict_ahead(last, "").items[0].item == "gallery"
 
 
 def test_adapts_to_a_user_unlike_the_prior():
@@ -151,7 +151,7 @@ def test_explains_an_item_that_it_never_learned():
 
 def test_a_new_prior_keeps_what_was_learned(request):
     old = taught(routine("u", 40))
-    new = snapshot.load("u", lineup(request.config.rootpath / GENERAL), snapshot.dump(old))
+    new = snapshot.load("u", config(request.config.rootpath / GENERAL), snapshot.dump(old))
     before, after = habit(old), habit(new)
     assert (after._events() == before._events()).all()
     assert (after._traits == before._traits).all()

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from models.evaluation.replay import timelines
-from models.habit import tapes
-from models.habit.ablation import ablate
-from models.habit.examples import Examples
-from models.habit.prior import read_prior, write_prior
-from models.habit.start import untrained
-from models.habit.training import train
-from models.habit.user import NOW
+from benchmarks.ablation import ablate
 from nextpick.cli import cli
-from schemas import limits
-from schemas.errors import NextpickError
-from schemas.events import Event
+from nextpick.models.evaluation.replay import timelines
+from nextpick.models.habit.prior import read_prior, write_prior
+from nextpick.models.habit.state import NOW
+from nextpick.models.habit.training import sequences as tapes
+from nextpick.models.habit.training.examples import Examples
+from nextpick.models.habit.training.fit import train
+from nextpick.models.habit.training.initial_weights import untrained
+from nextpick.schemas import limits
+from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.events import Event
 from tests.models.habit.synthetic import MONDAY, ask, crowd, hit_rate, routine, taught, tops
 
 LAYERS = ["heads", "head_bias", "from_item", "from_standing", "readout"]

@@ -1,0 +1,89 @@
+"""A log as `habit` is given it: for each user and domain, the calls that `Profile` makes."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import Any
+
+import numpy as np
+
+from nextpick.models.baselines.mru import MostRecentlyUsed
+from nextpick.models.config import ModelConfig
+from nextpick.models.habit.predictor import present_of
+from nextpick.models.habit.simd import Array
+from nextpick.models.predictor import Context, Parameters, Predictor
+from nextpick.models.registry import Model
+from nextpick.models.settings import Serving
+from nextpick.models.user.items import Items
+from nextpick.models.user.profile import Profile
+from nextpick.schemas.errors import Refusal
+from nextpick.schemas.events import Event
+
+DROPPED = -1  # The kind of a step that drops its item.
+
+STEP = np.dtype(
+    [(name, "f8") for name in ("time", "local", "latitude", "longitude")]
+    + [(name, "i4") for name in ("wifi", "cell", "row", "kind")]
+    + [("duration", "f8")]
+)
+
+MOST_TAPES = 2000
+MOST_STEPS = 500_000
+LONGEST_TAPE = 20_000
+
+
+class _Recorder(MostRecentlyUsed):
+    def __init__(self, params: Parameters, domain: str, items: Items) -> None:
+        super().__init__(params, domain, items)
+        self.steps: list[tuple[float, ...]] = []
+
+    def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
+        self.steps.append(
+            (*present_of(context), slot + 1, kind, -1 if duration is None else duration)
+        )
+
+    def drop(self, slot: int) -> None:
+        self.steps.append((0, 0, 0, 0, 0, 0, slot + 1, DROPPED, 0))
+
+
+class _Recording(Model):
+    def predictor(self, domain: str, items: Items) -> Predictor[Any]:
+        return _Recorder(self.params, domain, items)
+
+
+class _RecordingConfig(ModelConfig):
+    def running(self, domain: str, sampled: bool) -> list[Model]:
+        return [_Recording("recorder", Parameters())]
+
+
+def record_tapes(
+    events: Sequence[Event], zone: tzinfo | None, rng: np.random.Generator
+) -> list[Array]:
+    """Arrays of `STEP`. Of a large log, only the first events of a sample of users are used."""
+    config, tapes = _RecordingConfig(Serving(model=("mru",)), zone=zone), []
+    for user, own in _sample(events, rng).items():
+        profile = Profile(user, config)
+        for event in own:
+            with contextlib.suppress(Refusal):
+                profile.learn(event)
+        for domain in profile.domains.values():
+            recorder = domain.predictors[domain.served]
+            assert isinstance(recorder, _Recorder)
+            tapes.append(np.array(recorder.steps, STEP))
+    return tapes
+
+
+def _sample(events: Sequence[Event], rng: np.random.Generator) -> dict[str, list[Event]]:
+    sizes = Counter(event.user for event in events)
+    users = sorted(user for user, size in sizes.items() if size > 1)
+    chosen: dict[str, list[Event]] = {}
+    room = MOST_STEPS
+    for at in rng.permutation(len(users))[:MOST_TAPES]:
+        if room > 0:
+            chosen[users[at]] = []
+            room -= min(sizes[users[at]], LONGEST_TAPE)
+    for event in events:
+        if (own := chosen.get(event.user)) is not None and len(own) < LONGEST_TAPE:
+            own.append(event)
+    return chosen

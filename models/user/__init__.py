@@ -1,0 +1,1 @@
+"""One user: their events, their controls, and the models derived from them."""

@@ -1,0 +1,58 @@
+"""The entry point: finds the command, and turns any expected failure into one line."""
+
+import logging
+import os
+import pkgutil
+import signal
+import sys
+
+import click
+
+from nextpick import commands
+from nextpick.schemas.errors import NextpickError
+
+
+class Commands(click.Group):
+    """Each module of `nextpick.commands` defines the click command of the same name."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = pkgutil.resolve_name(f"{commands.__name__}.{cmd_name}:{cmd_name}")
+        return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="nextpick", message="%(package)s %(version)s")
+def cli() -> None:
+    """Predict each user's next app or call from a stream of events.
+
+    Start with `nextpick demo`. Every setting is also an environment variable: --brokers is
+    NEXTPICK_BROKERS.
+    """
+
+
+def main() -> None:
+    # Work is spread over processes, so numpy's threads would only compete.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    logging.getLogger().addHandler(logging.NullHandler())  # Libraries stay off the terminal.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    try:
+        sys.exit(cli.main(prog_name="nextpick", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except (NextpickError, OSError) as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        sys.exit(130)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"nextpick: {' '.join(message.split())}", err=True)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""What the commands share: flags, log arguments and display."""

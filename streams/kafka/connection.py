@@ -1,0 +1,90 @@
+"""How every client reaches Kafka. kafka-python and aiokafka take the same arguments."""
+
+import asyncio
+import re
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.errors import ProducerClosed
+
+from nextpick.schemas.errors import NextpickError
+from nextpick.streams.settings import Connection
+
+_BATCH_BYTES = 256 * 1024  # A larger record travels alone.
+_ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?")
+
+
+@cache
+def client_options(connection: Connection) -> dict[str, Any]:
+    """Raises `NextpickError` when the settings contradict each other."""
+    brokers = [address.strip() for address in connection.brokers.split(",")]
+    if not all(map(_ADDRESS.fullmatch, brokers)):
+        raise NextpickError("--brokers is not a list of HOST:PORT, like 127.0.0.1:9092")
+    protocol = connection.security_protocol
+    options: dict[str, Any] = {
+        "bootstrap_servers": brokers,
+        "client_id": "nextpick",
+        "security_protocol": protocol,
+    }
+    if protocol.endswith("SSL"):
+        options["ssl_context"] = _tls(connection)
+    elif connection.ssl_ca_file or connection.ssl_cert_file or connection.ssl_key_file:
+        raise NextpickError("a TLS file is set, so --security-protocol must be SSL or SASL_SSL")
+    if protocol.startswith("SASL"):
+        if not (connection.sasl_username and connection.sasl_password):
+            raise NextpickError(f"{protocol} needs --sasl-username and NEXTPICK_SASL_PASSWORD")
+        options["sasl_mechanism"] = connection.sasl_mechanism
+        options["sasl_plain_username"] = connection.sasl_username
+        options["sasl_plain_password"] = connection.sasl_password
+    elif connection.sasl_username or connection.sasl_password:
+        raise NextpickError("a login is set, so --security-protocol must be one with SASL")
+    return options
+
+
+@asynccontextmanager
+async def producing(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
+    """An idempotent producer. Leaving drops what is unsent, where `stop` would wait for ever."""
+    producer = AIOKafkaProducer(
+        **client_options(connection),
+        enable_idempotence=True,
+        max_batch_size=_BATCH_BYTES,
+        request_timeout_ms=20_000,
+        **options,
+    )
+    try:
+        await producer.start()
+        yield producer
+    finally:
+        producer._message_accumulator.fail_all(ProducerClosed())
+        with suppress(Exception):
+            await asyncio.wait_for(producer.stop(), 0.2)
+        await producer.client.close()
+
+
+@asynccontextmanager
+async def consuming(
+    connection: Connection, partitions: list[TopicPartition], **options: Any
+) -> AsyncIterator[AIOKafkaConsumer]:
+    """A consumer outside any group."""
+    consumer = AIOKafkaConsumer(**client_options(connection), **options)
+    try:
+        await consumer.start()
+        consumer.assign(partitions)
+        yield consumer
+    finally:
+        # In a task of its own, as `stop` can raise the CancelledError of aiokafka's tasks.
+        await asyncio.wait([asyncio.create_task(consumer.stop())], timeout=2)
+
+
+def _tls(connection: Connection) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=connection.ssl_ca_file)
+        if connection.ssl_cert_file:
+            context.load_cert_chain(connection.ssl_cert_file, connection.ssl_key_file, password="")
+    except OSError as error:
+        raise NextpickError(f"cannot load a TLS file ({error}): check the --ssl-* paths") from None
+    return context

@@ -1,0 +1,42 @@
+"""The topics' names, and which partition holds a user."""
+
+import re
+from typing import NamedTuple
+
+from aiokafka.partitioner import murmur2
+
+from nextpick.schemas.errors import NextpickError
+
+
+class Topics(NamedTuple):
+    usage: str
+    calls: str
+    commands: str
+    predictions: str
+    rejected: str
+    state: str
+
+    @classmethod
+    def under(cls, prefix: str) -> "Topics":
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", prefix):
+            raise NextpickError("--topic-prefix can have only letters, digits and . _ -")
+        return cls(*(f"{prefix}.{name}" for name in cls._fields))
+
+    @property
+    def inputs(self) -> tuple[str, str, str]:
+        """In the order that records published in the same millisecond are taken."""
+        return self.usage, self.calls, self.commands
+
+
+class Layout(NamedTuple):
+    """The topics as they are on the cluster. A recreated topic has a new id."""
+
+    topics: Topics
+    partitions: int
+    ids: dict[str, str]
+
+
+def partition_of(user: str, partitions: int) -> int:
+    """Java's default partitioner."""
+    hashed: int = murmur2(user.encode())
+    return (hashed & 0x7FFFFFFF) % partitions

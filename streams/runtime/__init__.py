@@ -1,0 +1,1 @@
+"""The parts that plug in beneath Faust. All contact with Faust's internals is here."""

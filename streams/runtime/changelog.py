@@ -1,0 +1,156 @@
+"""One partition of the changelog: fenced, atomic writes, and recovery from them.
+
+Every owner of a partition uses the same transactional id. Starting a producer with it makes Kafka
+refuse all earlier ones, and only then does the owner read the changelog. So whoever can write has
+seen every earlier write, whatever the consumer group believes.
+"""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from nextpick.models.user import snapshot
+from nextpick.schemas.errors import NextpickError
+from nextpick.streams.kafka.connection import consuming, producing
+from nextpick.streams.kafka.outbox import Outbox
+from nextpick.streams.kafka.topics import Layout
+from nextpick.streams.settings import Connection
+from nextpick.streams.state.store import Changes, Mark, Store
+
+log = logging.getLogger(__name__)
+
+POSITION = b"position"
+_PARTITIONS = "partitions"  # A header on every record.
+
+
+class Position(msgspec.Struct):
+    """How far the state has got. It is the last record of every checkpoint.
+
+    The dictionaries are keyed by input topic.
+    """
+
+    format: int
+    lineage: str  # Tells this changelog from an earlier one of the same name.
+    erasures: int = 0  # Tombstones ever written.
+    offsets: dict[str, int] = {}  # Of the next record to take.
+    topic_ids: dict[str, str] = {}
+    forwarded: dict[str, int] = {}  # The last offset taken, by "topic id:source partition".
+
+    @classmethod
+    def decode(cls, value: bytes) -> "Position":
+        try:
+            fields = msgspec.json.decode(value)
+            snapshot.require_known(fields["format"])
+            return msgspec.convert(fields, cls)
+        except (msgspec.DecodeError, KeyError, TypeError):
+            raise NextpickError(
+                "the changelog holds a position that nextpick did not write"
+            ) from None
+
+    def mark(self, offset: int) -> Mark:
+        return Mark(offset, self.lineage, self.erasures)
+
+
+class Changelog:
+    def __init__(
+        self, connection: Connection, layout: Layout, partition: int, producer: AIOKafkaProducer
+    ) -> None:
+        self._connection = connection
+        self._at = TopicPartition(layout.topics.state, partition)
+        self._headers = [(_PARTITIONS, str(layout.partitions).encode())]
+        self._producer = producer
+        self._outbox = Outbox(producer)
+
+    @classmethod
+    @asynccontextmanager
+    async def fenced(
+        cls, connection: Connection, layout: Layout, partition: int
+    ) -> AsyncIterator["Changelog"]:
+        """Take the partition from whoever had it."""
+        owner = f"{layout.topics.state}-{partition}"
+        async with producing(connection, transactional_id=owner) as producer:
+            yield cls(connection, layout, partition, producer)
+
+    async def commit(self, changes: Changes, position: bytes) -> int:
+        """Write all or nothing, and return the position's offset. Raises once fenced."""
+        await self._producer.begin_transaction()
+        for key, value in (*changes.items(), (POSITION, position)):
+            self._outbox.add(self._at.topic, self._at.partition, key, value, headers=self._headers)
+        await self._outbox.flush()
+        await self._producer.commit_transaction()
+        return self._outbox.last_offset
+
+    async def restore(self, open_store: Callable[..., Store]) -> tuple[Store, Position]:
+        """Bring the local store up to date, or rebuild it if it cannot be trusted."""
+        async with _reading(self._connection, self._at, "read_committed") as reader:
+            store = open_store()
+            if mark := store.mark():
+                position, offset, erasures = await self._replay(reader, store, mark.offset)
+                # Compaction drops old tombstones. A store that missed one holds an erased user.
+                if position and position.mark(0) == Mark(0, mark.lineage, mark.erasures + erasures):
+                    store.write({}, position.mark(offset))
+                    return store, position
+                log.warning("partition %d: rebuilding a stale local store", self._at.partition)
+            store = open_store(empty=True)
+            position, offset, _ = await self._replay(reader, store, 0)
+            if position:
+                store.write({}, position.mark(offset))
+            return store, position or Position(snapshot.FORMAT, uuid.uuid4().hex)
+
+    async def _replay(
+        self, reader: AIOKafkaConsumer, store: Store, start: int
+    ) -> tuple[Position | None, int, int]:
+        """Returns the last position, its offset, and the number of tombstones applied."""
+        first, end = await _span(reader, self._at)
+        reader.seek(self._at, min(max(start, first), end))
+        position, offset, erasures = None, -1, 0
+        while await reader.position(self._at) < end:
+            changes = {}
+            for record in (await reader.getmany(timeout_ms=20)).get(self._at, ()):
+                if record.key == POSITION:
+                    position, offset = record.value, record.offset
+                elif record.key:
+                    changes[record.key] = record.value
+                    erasures += record.value is None
+            store.write(changes)
+        return Position.decode(position) if position else None, offset, erasures
+
+
+async def check_partition_count(connection: Connection, layout: Layout) -> None:
+    """Refuse a changelog that was written with another count. Partition 0 was there then too."""
+    at = TopicPartition(layout.topics.state, 0)
+    async with _reading(connection, at, "read_uncommitted") as reader:
+        first, end = await _span(reader, at)
+        reader.seek(at, first)
+        while await reader.position(at) < end:
+            for record in (await reader.getmany(timeout_ms=20, max_records=1)).get(at, ()):
+                written = int(dict(record.headers).get(_PARTITIONS, layout.partitions))
+                if written != layout.partitions:
+                    raise NextpickError(
+                        f"the topics had {written} partitions and now have {layout.partitions}, "
+                        "which parts users from their models: use another --topic-prefix"
+                    )
+                return
+
+
+@asynccontextmanager
+async def _reading(
+    connection: Connection, at: TopicPartition, isolation: str
+) -> AsyncIterator[AIOKafkaConsumer]:
+    options = {"max_partition_fetch_bytes": 2 * 2**20, "fetch_max_wait_ms": 20}
+    async with consuming(
+        connection, [at], isolation_level=isolation, auto_offset_reset="earliest", **options
+    ) as reader:
+        reader.pause(at)
+        yield reader
+
+
+async def _span(reader: AIOKafkaConsumer, at: TopicPartition) -> tuple[int, int]:
+    first, end = await asyncio.gather(reader.beginning_offsets([at]), reader.end_offsets([at]))
+    reader.resume(at)
+    return first[at], end[at]

@@ -1,0 +1,1 @@
+"""How users are cached and stored."""
