@@ -20,8 +20,8 @@ from benchmarks.results import Cost, alternate, compare, say
 from benchmarks.workloads import in_arrays, multiplied
 from nextpick.streams.kafka.connection import producing
 from nextpick.streams.kafka.outbox import Outbox
+from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import partition_of
-from nextpick.streams.settings import Connection
 from tests.rig import ROOT, Rig, until
 
 PARTITIONS = 12

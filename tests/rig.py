@@ -19,10 +19,10 @@ from nextpick.deploy.broker import free_port
 from nextpick.models.config import ModelConfig
 from nextpick.models.user import snapshot
 from nextpick.streams.kafka.cluster import Cluster
+from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.streams.kafka.topics import Topics
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.metrics import Metrics
-from nextpick.streams.settings import Connection, NewTopics
 from nextpick.streams.state.users import Users
 
 ROOT = Path(__file__).parents[1]

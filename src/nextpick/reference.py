@@ -12,11 +12,11 @@ import msgspec
 from nextpick.cli import cli
 from nextpick.schemas import limits
 from nextpick.schemas.records import Call, Command, Prediction, Rejection, Usage
+from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import Topics
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.exposition import Exposition, Status
 from nextpick.streams.monitoring.metrics import Metrics
-from nextpick.streams.settings import Connection
 
 _ROOT = Path(__file__).parents[2]
 _TOPICS = Topics.under(Connection.topic_prefix)

@@ -15,8 +15,8 @@ from kafka.admin import ConfigResource
 
 from nextpick.schemas.errors import NextpickError
 from nextpick.streams.kafka.connection import client_options
+from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.streams.kafka.topics import Layout, Topics
-from nextpick.streams.settings import Connection, NewTopics
 
 MESSAGE_BYTES = 1_000_000
 _DEFAULT_PARTITIONS = 12

@@ -12,7 +12,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import ProducerClosed
 
 from nextpick.schemas.errors import NextpickError
-from nextpick.streams.settings import Connection
+from nextpick.streams.kafka.settings import Connection
 
 _BATCH_BYTES = 256 * 1024  # A larger record travels alone.
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?")

@@ -18,8 +18,8 @@ from nextpick.models.user import snapshot
 from nextpick.schemas.errors import NextpickError
 from nextpick.streams.kafka.connection import consuming, producing
 from nextpick.streams.kafka.outbox import Outbox
+from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import Layout
-from nextpick.streams.settings import Connection
 from nextpick.streams.state.store import Changes, Mark, Store
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from aiokafka.errors import KafkaError
 
 from nextpick.streams.kafka.connection import client_options
 from nextpick.streams.kafka.headers import read_leniently
+from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import Topics
-from nextpick.streams.settings import Connection
 
 
 class Fetch(NamedTuple):

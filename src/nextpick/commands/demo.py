@@ -9,7 +9,7 @@ import click
 
 from nextpick.commands.broker import in_memory_option, start_broker
 from nextpick.commands.publish import speed_option
-from nextpick.streams.settings import Connection
+from nextpick.streams.kafka.settings import Connection
 from nextpick.terminal.logfiles import LogFiles, log_files
 from nextpick.terminal.options import option
 

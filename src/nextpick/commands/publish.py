@@ -1,6 +1,6 @@
 import click
 
-from nextpick.streams.settings import Connection, NewTopics
+from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.terminal.logfiles import LogFiles, log_files, summary
 from nextpick.terminal.options import option, settings
 

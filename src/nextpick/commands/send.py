@@ -7,7 +7,7 @@ import click
 from nextpick.schemas.errors import NextpickError, Refusal
 from nextpick.schemas.records import Action
 from nextpick.schemas.settings import Locale
-from nextpick.streams.settings import Connection, NewTopics
+from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.terminal.options import option, settings
 
 

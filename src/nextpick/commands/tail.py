@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import click
 
-from nextpick.streams.settings import Connection, NewTopics
+from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.terminal.options import option, settings
 
 

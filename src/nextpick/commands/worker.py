@@ -8,7 +8,8 @@ import click
 from nextpick.models.settings import Serving, Shadowing, Tuning
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.settings import Locale
-from nextpick.streams.settings import Connection, NewTopics, WorkerSettings
+from nextpick.streams.kafka.settings import Connection, NewTopics
+from nextpick.streams.settings import WorkerSettings
 from nextpick.terminal.options import settings
 
 

@@ -21,7 +21,7 @@ from nextpick.schemas.events import Event
 from nextpick.schemas.records import Prediction
 from nextpick.streams.kafka import client
 from nextpick.streams.kafka.cluster import Cluster
-from nextpick.streams.settings import Connection, NewTopics
+from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.terminal.display import harmless, named
 
 _AHEAD = 20_000  # Events published but unanswered. The in-memory broker keeps few.
