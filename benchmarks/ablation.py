@@ -14,7 +14,7 @@ from nextpick.models.config import ModelConfig
 from nextpick.models.evaluation.folds import assign
 from nextpick.models.evaluation.plan import Trial
 from nextpick.models.evaluation.replay import Timeline, replay, timelines
-from nextpick.models.evaluation.settings import Evaluation
+from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.habit.features.evidence import KINDS
 from nextpick.models.habit.training.fit import train
 from nextpick.models.measures import reciprocal_rank
@@ -42,7 +42,7 @@ def _mrr(folds: list[list[Timeline]], priors: list[Path], *params: str) -> float
     for fold, prior in zip(folds, priors, strict=True):
         trial = Trial(ModelConfig(tuning=Tuning(params, (f"={prior}",))), {"habit": "habit"})
         for timeline in fold:
-            positions = replay([timeline], trial, Evaluation()).positions["habit"]
+            positions = replay([timeline], trial, EvaluationSettings()).positions["habit"]
             if len(positions) >= _FEWEST_SELECTIONS:
                 scores.append(fmean(map(reciprocal_rank, positions)))
     return fmean(scores)

@@ -69,7 +69,7 @@ def _by_model(entries: Iterable[str]) -> Mapping[str, Mapping[str, str]]:
     values: dict[str, dict[str, str]] = defaultdict(dict)
     for entry in entries:
         target, equals, value = entry.partition("=")
-        model, dot, name = target.partition(".")
+        model, dot, name = target.rpartition(".")
         if not (equals and dot):
             raise NextpickError(f"--param {entry!r} is not MODEL.NAME=VALUE, like cll.rate=0.01")
         values[model][name] = value

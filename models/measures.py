@@ -3,6 +3,7 @@
 from math import log2
 
 MISS = 0
+CALIBRATION_BINS = 10
 
 
 def recall(position: int, n: int) -> float:
@@ -15,3 +16,8 @@ def dcg(position: int) -> float:
 
 def reciprocal_rank(position: int) -> float:
     return 1 / position if position else 0.0
+
+
+def calibration_bin(probability: float) -> int:
+    """Which of the `CALIBRATION_BINS` equal parts of 0 to 1 holds the probability."""
+    return min(int(probability * CALIBRATION_BINS), CALIBRATION_BINS - 1)

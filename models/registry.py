@@ -1,7 +1,8 @@
 """Models by name."""
 
+import sys
 from collections.abc import Mapping
-from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -28,11 +29,52 @@ BASELINE = "mru"
 DEFAULT = "habit"
 
 
-@cache
+_classes: dict[str, type[Predictor[Any]]] = {}
+
+
 def predictor_class(name: str) -> type[Predictor[Any]]:
-    if name not in MODELS:
-        raise NextpickError(f"unknown model {name!r}: choose from {', '.join(MODELS)}")
-    found: type[Predictor[Any]] = resolve_name(MODELS[name])
+    """The class of a shipped model, or of one named package.module:Class."""
+    if name not in _classes:
+        found = resolve_name(MODELS[name]) if name in MODELS else _imported(name)
+        _classes[name] = _checked(name, found)
+    return _classes[name]
+
+
+def name_of(model: str | type[Predictor[Any]]) -> str:
+    """The name that settings know a model by. A class needs no module that can be imported."""
+    if isinstance(model, str):
+        return model
+    if not isinstance(model, type):
+        raise NextpickError(f"a model is a name or a class, not a {type(model).__name__}")
+    name = f"{model.__module__}:{model.__qualname__}"
+    _classes[name] = _checked(name, model)  # A notebook may define it anew.
+    return name
+
+
+def _imported(name: str) -> object:
+    if ":" not in name:
+        raise NextpickError(
+            f"unknown model {name!r}: choose from {', '.join(MODELS)}, "
+            "or name your own as package.module:Class"
+        )
+    if (folder := str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)  # Last, so that no file there replaces a library.
+    try:
+        return resolve_name(name)
+    except Exception as error:  # Importing runs the user's code, which may raise anything.
+        raise NextpickError(
+            f"cannot load the model {name!r}: {type(error).__name__}: {error}. It must be "
+            "package.module:Class, installed or in the current folder, and import without errors"
+        ) from error
+
+
+def _checked(name: str, found: object) -> type[Predictor[Any]]:
+    if not (isinstance(found, type) and issubclass(found, Predictor)):
+        raise NextpickError(f"{name} is not a model: make it a subclass of nextpick.Predictor")
+    if missing := sorted(found.__abstractmethods__):
+        raise NextpickError(f"the model {name} is incomplete: define {', '.join(missing)}")
+    if not (isinstance(found.parameters, type) and issubclass(found.parameters, Parameters)):
+        raise NextpickError(f"{name}.parameters must be a subclass of nextpick.Parameters")
     return found
 
 

@@ -17,7 +17,9 @@ class Tuning:
 @dataclass(frozen=True)
 class Serving:
     model: tuple[str, ...] = setting(
-        (), "The model to serve, as NAME for all domains or DOMAIN=NAME. The default is habit."
+        (),
+        "The model to serve, as NAME for all domains or DOMAIN=NAME. The default is habit. "
+        "A model of your own is named package.module:Class.",
     )
     list_length: int = setting(7, "Items in a published list.", min=1, max=limits.LIST_LENGTH)
 

@@ -6,31 +6,31 @@ import msgspec
 
 from nextpick.models.evaluation.outcomes import Outcomes, named_measures
 from nextpick.models.evaluation.replay import REPEAT
-from nextpick.models.evaluation.run import Run
+from nextpick.models.evaluation.results import Results
 from nextpick.models.evaluation.summary import EARLY, Summary
 
 
-def document(run: Run, summaries: dict[str, Summary]) -> dict[str, Any]:
+def document(results: Results, summaries: dict[str, Summary]) -> dict[str, Any]:
     """For `msgspec.json.encode`."""
-    plan, settings, scored = run.plan, run.plan.settings, run.scored()
+    plan, settings, scored = results.plan, results.plan.settings, results.scored()
     config = plan.config(plan.models)
     return {
         "moment": settings.moment,
         "protocol": settings.protocol,
         "min_events": settings.min_events,
         "cross_validate": settings.cross_validate,
-        "domains": run.domains,
-        "users": {"scored": len(scored.users), "left_out": run.users_left_out},
+        "domains": results.domains,
+        "users": {"scored": len(scored.users), "left_out": results.users_left_out},
         "events": {
-            "read": run.events_read,
+            "read": results.events_read,
             "scored": int(scored.sizes.sum()),
-            "repeats": run.unlearned[REPEAT],
-            "refused": {why: count for why, count in run.unlearned.items() if why != REPEAT},
+            "repeats": results.unlearned[REPEAT],
+            "refused": {why: count for why, count in results.unlearned.items() if why != REPEAT},
         },
         "models": {
             name: _scores(summaries[name])
             | {
-                "parameters": config.model(name, run.domains[0]).params,
+                "parameters": config.model(name, results.domains[0]).params,
                 "users": _users(scored, name, plan.lengths),
             }
             for name in plan.models

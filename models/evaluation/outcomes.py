@@ -12,7 +12,6 @@ from nextpick.schemas import limits
 Measure = Callable[[int], float]
 
 MRR = "mrr"
-_BINS = 10
 
 
 @cache
@@ -84,8 +83,10 @@ class Outcomes:
         """By tenth of the first item's probability: the lists, their probabilities, their hits."""
         listed = ~np.isnan(self.confidences[label])
         chances, hits = self.confidences[label][listed], self.positions[label][listed] == 1
-        bins = np.minimum(chances * _BINS, _BINS - 1).astype(int)
-        lists, expected, seen = (np.bincount(bins, sums, _BINS) for sums in (None, chances, hits))
+        bins = np.fromiter(map(measures.calibration_bin, chances.tolist()), int, len(chances))
+        lists, expected, seen = (
+            np.bincount(bins, sums, measures.CALIBRATION_BINS) for sums in (None, chances, hits)
+        )
         return lists, expected, seen
 
     def calibration_error(self, label: str) -> float | None:

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from nextpick.models.config import ModelConfig
-from nextpick.models.evaluation.settings import Evaluation
+from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.registry import BASELINE, MODELS, predictor_class
 from nextpick.models.settings import Serving, Shadowing, Tuning
 from nextpick.schemas.errors import NextpickError
@@ -34,7 +34,7 @@ class Plan:
 
     def __init__(
         self,
-        settings: Evaluation,
+        settings: EvaluationSettings,
         tuning: Tuning | None = None,
         zone: tzinfo | None = None,
         *,
@@ -75,7 +75,8 @@ class Plan:
 
 
 def model_of(label: str) -> str:
-    return label.partition(".")[0]
+    """The model of MODEL.NAME, or of MODEL.NAME=VALUE. A model's name and a value may have dots."""
+    return label.partition("=")[0].rpartition(".")[0]
 
 
 def _split(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import nan
 
 from nextpick.models.evaluation.plan import Trial
-from nextpick.models.evaluation.settings import Evaluation
+from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.measures import MISS
 from nextpick.models.predictor import Context
 from nextpick.models.user.domain import Domain, Observer
@@ -72,7 +72,7 @@ def play(profile: Profile, events: Timeline, observe: Observer | None = None) ->
     return unlearned
 
 
-def replay(users: Iterable[Timeline], trial: Trial, settings: Evaluation) -> Trace:
+def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings) -> Trace:
     """Positions are in the whole ranking, however long the published list is."""
     trace = Trace(
         {label: array("h") for label in trial.labels}, {label: array("f") for label in trial.labels}

@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.models.config import ModelConfig
 from nextpick.models.evaluation.parallel import spread
 from nextpick.models.evaluation.replay import Timeline, batches, play
-from nextpick.models.evaluation.run import Progress, Run
+from nextpick.models.evaluation.results import Progress, Results
 from nextpick.models.predictor import Context
 from nextpick.models.settings import Tuning
 from nextpick.models.user.domain import Domain
@@ -51,14 +51,14 @@ class Survey:
     pairs: list[Pair] = field(default_factory=list)
 
 
-def survey(run: Run, progress: Progress) -> list[Survey]:
+def survey(results: Results, progress: Progress) -> list[Survey]:
     """In the order of the run's users."""
-    config, settings = run.plan.config(["fr", "mfu"], _FREQUENCY_ONLY), run.plan.settings
+    config, settings = results.plan.config(["fr", "mfu"], _FREQUENCY_ONLY), results.plan.settings
 
     def of_batch(users: list[Timeline]) -> list[Survey]:
         return [_survey(events, config, settings.domain) for events in users]
 
-    tasks = [partial(of_batch, batch) for batch in batches(run.timelines)]
+    tasks = [partial(of_batch, batch) for batch in batches(results.timelines)]
     done = progress(spread(tasks, settings.jobs), len(tasks), "Surveying users")
     return [user for batch in done for user in batch]
 

@@ -28,7 +28,7 @@ def load(user: str, config: ModelConfig, snapshot: bytes) -> Profile:
         state = _decode(content)
     except (zstandard.ZstdError, msgspec.DecodeError):
         raise unreadable() from None
-    if any(name not in MODELS for domain in state.domains.values() for name in domain.models):
+    if any(n not in MODELS and ":" not in n for d in state.domains.values() for n in d.models):
         raise NextpickError("the stored state has a model of a later release: upgrade nextpick")
     return Profile(user, config, state)
 

@@ -1,1 +1,38 @@
-"""The command line."""
+"""Predict each user's next app or call. docs/python.md describes this API.
+
+Each name is imported when it is first used, so `import nextpick` loads no library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nextpick.models.baselines.scoring import Scorer as Scorer
+    from nextpick.models.predictor import INCOMING as INCOMING
+    from nextpick.models.predictor import MISSED as MISSED
+    from nextpick.models.predictor import SELECTED as SELECTED
+    from nextpick.models.predictor import Context as Context
+    from nextpick.models.predictor import Moment as Moment
+    from nextpick.models.predictor import Parameters as Parameters
+    from nextpick.models.predictor import Predictor as Predictor
+    from nextpick.models.predictor import Ranking as Ranking
+    from nextpick.models.user.items import Items as Items
+    from nextpick.schemas.errors import NextpickError as NextpickError
+    from nextpick.schemas.errors import Refusal as Refusal
+else:
+    _EXPORTS = {
+        "models.baselines.scoring": "Scorer",
+        "models.predictor": "INCOMING MISSED SELECTED Context Moment Parameters Predictor Ranking",
+        "models.user.items": "Items",
+        "schemas.errors": "NextpickError Refusal",
+    }
+    _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'nextpick' has no attribute {name!r}")
+        return getattr(import_module(f"nextpick.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpick.models.evaluation import costs, statistics, tables
+from nextpick.models.evaluation import costs, statistics, text
 from nextpick.models.evaluation.outcomes import MRR, Outcomes, named_measures, recall_at
 from nextpick.models.evaluation.plan import model_of
 from nextpick.models.evaluation.report import drawing
@@ -14,25 +14,25 @@ from nextpick.models.evaluation.report.drawing import (
     panels,
     rows_height,
 )
-from nextpick.models.evaluation.run import Progress, Run
+from nextpick.models.evaluation.results import Progress, Results
 from nextpick.models.evaluation.summary import Summary
-from nextpick.models.evaluation.tables import Table, counted
+from nextpick.models.evaluation.text import TextTable, counted
 from nextpick.models.registry import BASELINE
 
 MEASURES = named_measures([6])
-_TITLES = list(map(tables.title_of, MEASURES))
+_TITLES = list(map(text.title_of, MEASURES))
 _LENGTHS = range(1, 16)
 
 
-def sections(run: Run, summaries: dict[str, Summary], progress: Progress) -> list[Section]:
-    scored, models = run.scored(), run.plan.models
+def sections(results: Results, summaries: dict[str, Summary], progress: Progress) -> list[Section]:
+    scored, models = results.scored(), results.plan.models
     found = [
         _averages(summaries, models),
         _percentiles(scored, models),
         _offsets(scored, summaries, models) if len(models) > 1 else None,
-        _learning(run.outcomes, models),
-        _costs(run, progress),
-        *(_sweep(target, values, summaries) for target, values in run.plan.sweeps.items()),
+        _learning(results.outcomes, models),
+        _costs(results, progress),
+        *(_sweep(target, values, summaries) for target, values in results.plan.sweeps.items()),
         _recall_by_length(scored, models),
         _calibration(scored, models),
     ]
@@ -50,13 +50,13 @@ def _averages(summaries: dict[str, Summary], models: list[str]) -> Section:
             {model: estimate.interval for model, estimate in estimates.items()},
         )
         axes.set_xlabel("Mean over users")
-    text = (
+    note = (
         "Scores are averaged within each user, then over users. Lines are 95% bootstrap "
         "intervals, and the dashed one marks mru. The intervals mostly show how users differ; "
         "to compare models, read the paired differences below."
     )
-    table = tables.scores("Mean over users", summaries, models)
-    return Section("Average scores", "figure 1", text, image(figure), [table])
+    table = text.scores("Mean over users", summaries, models)
+    return Section("Average scores", "figure 1", note, image(figure), [table])
 
 
 def _percentiles(scored: Outcomes, models: list[str]) -> Section:
@@ -68,8 +68,8 @@ def _percentiles(scored: Outcomes, models: list[str]) -> Section:
         axes.set_xlabel("Percentile of users")
     row[0].set_ylabel("User's score")
     legend(figure)
-    text = "A model that suits everyone is highest from left to right."
-    return Section("Percentiles of user scores", "figure 2, left", text, image(figure))
+    note = "A model that suits everyone is highest from left to right."
+    return Section("Percentiles of user scores", "figure 2, left", note, image(figure))
 
 
 def _offsets(scored: Outcomes, summaries: dict[str, Summary], models: list[str]) -> Section:
@@ -79,14 +79,12 @@ def _offsets(scored: Outcomes, summaries: dict[str, Summary], models: list[str])
         axes.axvline(0, color="#222222", linestyle="--", linewidth=1)
         drawing.boxes(axes, {model: scored.by_user(model, measure) - base for model in models[1:]})
         axes.set_xlabel("User's score less their mru score")
-    text = (
+    note = (
         "What each user gains or loses when mru is replaced. Boxes span the quartiles, and "
         "whiskers reach the extreme users."
     )
-    compared = [
-        tables.against_baseline(summaries, models, n) for n in summaries[BASELINE].estimates
-    ]
-    return Section("Offsets from mru", "figure 2, right", text, image(figure), compared)
+    compared = [text.against_baseline(summaries, models, n) for n in summaries[BASELINE].estimates]
+    return Section("Offsets from mru", "figure 2, right", note, image(figure), compared)
 
 
 def _learning(outcomes: Outcomes, models: list[str]) -> Section:
@@ -102,28 +100,28 @@ def _learning(outcomes: Outcomes, models: list[str]) -> Section:
         axes.set_xlabel("Selections so far")
     row[0].set_ylabel(f"Mean of the latest {statistics.WINDOW}")
     legend(figure)
-    text = (
+    note = (
         f"The {counted(len(cohort.users), 'user')} with at least {counted(length, 'selection')}, "
         "from their first one. The same users stand behind every point."
     )
-    return Section("Learning curves", "figure 3", text, image(figure))
+    return Section("Learning curves", "figure 3", note, image(figure))
 
 
-def _costs(run: Run, progress: Progress) -> Section:
-    plan, rows = run.plan, []
-    users = costs.sample(run.timelines, plan.settings.seed)
+def _costs(results: Results, progress: Progress) -> Section:
+    plan, rows = results.plan, []
+    users = costs.sample(results.timelines, plan.settings.seed)
     for model in progress(plan.models, len(plan.models), "Timing models"):
         rank, learn, memory, stored = costs.cost(model, users, plan)
         figures = rank * 1e6, learn * 1e6, memory / 1000, stored / 1000
         rows.append([model, *(f"{figure:,.1f}" for figure in figures)])
     header = ["Model", "Rank, µs", "Learn, µs", "Memory, kB", "Stored, kB"]
-    text = (
+    note = (
         f"Measured on the machine that wrote this page, on {counted(len(users), 'user')} with "
         f"{counted(sum(map(len, users)), 'event')}. Sizes are for a user at the end of the log. "
         "Every row includes the bookkeeping that all models share, which is all that mru has."
     )
-    table = Table("Mean for a list, an event and a user", header, rows)
-    return Section("Time and memory", "table 5", text, None, [table])
+    table = TextTable("Mean for a list, an event and a user", header, rows)
+    return Section("Time and memory", "table 5", note, None, [table])
 
 
 def _sweep(target: str, values: list[str], summaries: dict[str, Summary]) -> Section:
@@ -137,9 +135,9 @@ def _sweep(target: str, values: list[str], summaries: dict[str, Summary]) -> Sec
         axes.set_xlabel(target)
     legend(figure)
     best = max(labels, key=lambda label: summaries[label].estimates[MRR].mean)
-    text = f"MRR is highest at {best}. That is chosen on the scored users, so it flatters a little."
-    table = tables.scores(f"Sweep of {target}", summaries, [BASELINE, *labels])
-    return Section(f"Sweep of {target}", "figure 4, section 6", text, image(figure), [table])
+    note = f"MRR is highest at {best}. That is chosen on the scored users, so it flatters a little."
+    table = text.scores(f"Sweep of {target}", summaries, [BASELINE, *labels])
+    return Section(f"Sweep of {target}", "figure 4, section 6", note, image(figure), [table])
 
 
 def _short(value: str) -> str:
@@ -158,8 +156,8 @@ def _recall_by_length(scored: Outcomes, models: list[str]) -> Section:
     for axes in (absolute, relative):
         axes.set(xlabel="List length N", xticks=_LENGTHS)
     legend(figure)
-    text = "How often the choice is among the first N items."
-    return Section("Recall by list length", "figure 4", text, image(figure))
+    note = "How often the choice is among the first N items."
+    return Section("Recall by list length", "figure 4", note, image(figure))
 
 
 def _calibration(scored: Outcomes, models: list[str]) -> Section | None:
@@ -177,7 +175,7 @@ def _calibration(scored: Outcomes, models: list[str]) -> Section | None:
     reliability.set(xlabel="Probability of the first item", ylabel="How often it was the choice")
     spread.set(xlabel="Probability of the first item", ylabel="Share of lists", xlim=(0, 1))
     legend(figure)
-    text = (
+    note = (
         "Lists are grouped by tenth of probability. A curve below the diagonal promises too much."
     )
-    return Section("Calibration", "not in the paper", text, image(figure))
+    return Section("Calibration", "not in the paper", note, image(figure))

@@ -8,20 +8,20 @@ from nextpick.models.evaluation import statistics
 from nextpick.models.evaluation.outcomes import Outcomes, recall_at
 from nextpick.models.evaluation.report import drawing
 from nextpick.models.evaluation.report.drawing import COLOURS, Section, image, panels, rows_height
-from nextpick.models.evaluation.run import Progress, Run
+from nextpick.models.evaluation.results import Progress, Results
 from nextpick.models.evaluation.survey import OVERLAP_LENGTHS, PAIR_SELECTIONS, Pair, Survey, survey
-from nextpick.models.evaluation.tables import NOTHING, Table, counted
+from nextpick.models.evaluation.text import NOTHING, TextTable, counted
 
 _LENGTHS = (5, 7, 15)
 _TOPS = (3, 7, 15)
 _SOCIAL_LENGTH = 5
 
 
-def sections(run: Run, progress: Progress) -> list[Section]:
-    users, models = survey(run, progress), run.plan.models
-    late = run.outcomes.in_last_fifth()
+def sections(results: Results, progress: Progress) -> list[Section]:
+    users, models = survey(results, progress), results.plan.models
+    late = results.outcomes.in_last_fifth()
     places = np.concatenate([user.places for user in users])
-    tested = run.outcomes.where(late)
+    tested = results.outcomes.where(late)
     pairs = [pair for user in users for pair in user.pairs]
     return [
         _accuracy(tested, models),
@@ -39,26 +39,26 @@ def _mean(values: Sequence[float] | np.ndarray, style: str = ".4f") -> str:
 
 def _accuracy(tested: Outcomes, models: list[str]) -> Section:
     rows = [[m, *(_mean(tested.by_user(m, recall_at(n))) for n in _LENGTHS)] for m in models]
-    table = Table("Accuracy", ["Model", *(f"List of {n}" for n in _LENGTHS)], rows)
-    text = (
+    table = TextTable("Accuracy", ["Model", *(f"List of {n}" for n in _LENGTHS)], rows)
+    note = (
         f"How often the choice is in the list, over the last 20% of each user's selections "
         f"({tested.sizes.sum():,} in all). The paper keeps users with 100 calls: --min-events 100."
     )
-    return Section("Accuracy by list length", "table 3", text, None, [table])
+    return Section("Accuracy by list length", "table 3", note, None, [table])
 
 
 def _top_items(tested: dict[int, Outcomes], models: list[str]) -> Section:
     recalls = {m: {k: tested[k].by_user(m, recall_at(k)) for k in _TOPS} for m in models}
     rows = [[model, *map(_mean, recalls[model].values())] for model in models]
-    table = Table("Accuracy", ["Model", *(f"Top {k}, list of {k}" for k in _TOPS)], rows)
+    table = TextTable("Accuracy", ["Model", *(f"Top {k}, list of {k}" for k in _TOPS)], rows)
     figure, (axes,) = panels(["Misses on the top 3, in a list of 3"], rows_height(len(models)))
     drawing.boxes(axes, {model: 1 - recalls[model][3] for model in models})
     axes.set_xlabel("Share of a user's selections of their top 3")
-    text = (
+    note = (
         "Only selections of the user's k most selected items count, in the last 20%. The top k "
         "are taken from the whole log, which favours models that count over all time."
     )
-    return Section("Top items", "table 4, figure 1", text, image(figure), [table])
+    return Section("Top items", "table 4, figure 1", note, image(figure), [table])
 
 
 def _overlap(users: list[Survey]) -> Section:
@@ -67,12 +67,12 @@ def _overlap(users: list[Survey]) -> Section:
         shares = np.array([user.overlaps[k] for user in users if k in user.overlaps]).reshape(-1, 2)
         rows.append([str(k), *(_mean(column, ".1%") for column in shares.T), f"{len(shares):,}"])
     header = ["k", "Of the last 15 days", "Of all time", "Users"]
-    text = (
+    note = (
         "The share of the k most recent items that are also among the k most frequent, at each "
         "selection that follows 15 days with at least k items."
     )
-    table = Table("In common with the most frequent", header, rows)
-    return Section("Recent and frequent items overlap", "table 1", text, None, [table])
+    table = TextTable("In common with the most frequent", header, rows)
+    return Section("Recent and frequent items overlap", "table 1", note, None, [table])
 
 
 def _peaks(pairs: list[Pair]) -> Section:
@@ -97,14 +97,14 @@ def _peaks(pairs: list[Pair]) -> Section:
         for name, contrast in (("As in the paper", paper), ("Held out", held_out))
     ]
     header = ["Test", "Peak", "Against", "Pairs", "Users", "p"]
-    text = (
+    note = (
         f"A pair is a user and an item with at least {PAIR_SELECTIONS} selections. The paper sets "
         "the busiest hour against the others, a test that even random hours pass. The held-out "
         "test finds the peak in the first half of a pair's selections, and asks whether the "
         "second half falls in that hour more often than the user's other items do."
     )
-    table = Table("One-sided Wilcoxon signed-rank test over users", header, rows)
-    return Section(title, source, text, image(figure), [table])
+    table = TextTable("One-sided Wilcoxon signed-rank test over users", header, rows)
+    return Section(title, source, note, image(figure), [table])
 
 
 def _profile(pair: Pair) -> Section:
@@ -114,11 +114,11 @@ def _profile(pair: Pair) -> Section:
     axes.plot(range(24), others, ".-", color=COLOURS["wd"], label="The user's other items")
     axes.set(xlabel="Local hour", ylabel="Share of selections", xticks=range(0, 24, 2))
     drawing.legend(figure)
-    text = (
+    note = (
         f"The pair whose peak stands out most: user “{pair.user}” and item “{pair.item}”, "
         f"with {counted(pair.hours.sum(), 'selection')}."
     )
-    return Section("One pair's day", "figure 3", text, image(figure))
+    return Section("One pair's day", "figure 3", note, image(figure))
 
 
 def _socialness(tested: Outcomes, socialness: np.ndarray, models: list[str]) -> Section:
@@ -134,10 +134,10 @@ def _socialness(tested: Outcomes, socialness: np.ndarray, models: list[str]) -> 
         drawing.boxes(axes, {model: recalls[model][members] for model in models})
         axes.set_xlabel(f"User's accuracy with a list of {_SOCIAL_LENGTH}")
     rows = [[m, *(_mean(recalls[m][members]) for members in groups.values())] for m in models]
-    text = (
+    note = (
         "As printed, the paper's formula for socialness telescopes to the share of a user's "
         "selections that go to their top two items, so that share is used. K-means splits the "
         "users in two by it. Accuracy is over the last 20%."
     )
-    table = Table(f"Accuracy with a list of {_SOCIAL_LENGTH}", ["Model", *groups], rows)
-    return Section("Socialness", "figure 5", text, image(figure), [table])
+    table = TextTable(f"Accuracy with a list of {_SOCIAL_LENGTH}", ["Model", *groups], rows)
+    return Section("Socialness", "figure 5", note, image(figure), [table])

@@ -2,7 +2,9 @@
 
 import io
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -10,11 +12,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nextpick.models.evaluation.tables import Table
+from nextpick.models.evaluation.text import TextTable
 from nextpick.models.registry import BASELINE, MODELS
 
 _PALETTE = "#222222 #9a9a9a #8c6d46 #d9a400 #56b4e9 #0059a8 #cc79a7 #009e73 #7442c8 #e04a12"
-COLOURS = dict(zip(MODELS, _PALETTE.split() * 2, strict=False))
+_OWN_MODELS = cycle(["#b0005a", "#00808a", "#6b7d00", "#7a3b00"])
+COLOURS = defaultdict(lambda: next(_OWN_MODELS), zip(MODELS, cycle(_PALETTE.split())))
 
 matplotlib.rcParams.update(
     {
@@ -39,9 +42,9 @@ class Section(NamedTuple):
 
     title: str
     source: str
-    text: str
+    note: str
     image: str | None = None
-    tables: Sequence[Table] = ()
+    tables: Sequence[TextTable] = ()
 
 
 def panels(titles: Sequence[str], height: float = 3.3, **sharing: Any) -> tuple[Figure, list[Axes]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from nextpick.models.evaluation.settings import Evaluation
+from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.settings import Tuning
 from nextpick.terminal.logfiles import LogFiles, log_files
 from nextpick.terminal.options import option, settings
@@ -13,7 +13,7 @@ from nextpick.terminal.options import option, settings
 
 @click.command()
 @log_files()
-@settings(evaluation=Evaluation, tuning=Tuning)
+@settings(evaluation=EvaluationSettings, tuning=Tuning)
 @option("--intervals", is_flag=True, help="Print the intervals of every measure, not only MRR's.")
 @option("--json", "as_json", is_flag=True, help="Print all results as JSON.")
 @option(
@@ -23,7 +23,7 @@ from nextpick.terminal.options import option, settings
 )
 def evaluate(
     logs: LogFiles,
-    evaluation: Evaluation,
+    evaluation: EvaluationSettings,
     tuning: Tuning,
     intervals: bool,
     as_json: bool,
@@ -34,7 +34,7 @@ def evaluate(
 
     from nextpick.models.evaluation.document import document
     from nextpick.models.evaluation.plan import Plan
-    from nextpick.models.evaluation.run import run
+    from nextpick.models.evaluation.results import run
     from nextpick.models.evaluation.summary import summarise
     from nextpick.schemas.normaliser import Normaliser
     from nextpick.terminal.display import json_text

@@ -49,7 +49,7 @@ def predict(
 
     from nextpick.models.config import ModelConfig
     from nextpick.models.evaluation.replay import play
-    from nextpick.models.evaluation.tables import not_learned
+    from nextpick.models.evaluation.text import not_learned
     from nextpick.models.settings import Serving
     from nextpick.models.user.profile import Profile
     from nextpick.schemas.normaliser import Normaliser

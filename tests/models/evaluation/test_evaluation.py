@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from nextpick.models import measures
 from nextpick.models.config import ModelConfig
-from nextpick.models.evaluation import statistics, tables
+from nextpick.models.evaluation import statistics, text
 from nextpick.models.evaluation.outcomes import Outcomes
 from nextpick.models.evaluation.parallel import spread
 from nextpick.models.evaluation.plan import Plan
-from nextpick.models.evaluation.run import run, silently
-from nextpick.models.evaluation.settings import Evaluation
+from nextpick.models.evaluation.results import run, silently
+from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.evaluation.summary import resampled_means, summarise
 from nextpick.models.evaluation.survey import Pair, survey
 from nextpick.models.habit.training import fit as training
@@ -52,7 +52,7 @@ def crowd(users, count):
 
 
 def evaluated(events, models="mru", tuning=None, **settings):
-    return run(events, Plan(Evaluation(models, **{"jobs": 1} | settings), tuning))
+    return run(events, Plan(EvaluationSettings(models, **{"jobs": 1} | settings), tuning))
 
 
 def summaries(*arguments, **settings):
@@ -100,7 +100,7 @@ def test_repeats_and_refusals_are_counted_once():
     many = [e for n in range(limits.DOMAINS + 2) for e in uses("a", domain=f"d{n}")]
     finished = evaluated(many + many[:1], "wd", sweep=("wd.decay=1,2",))
     assert finished.unlearned == {"repeat": 1, "over_limit": 2}
-    assert "Not learned: 2 refused as over_limit, 1 repeat." in tables.facts(finished)
+    assert "Not learned: 2 refused as over_limit, 1 repeat." in text.facts(finished)
 
 
 def test_domains_have_their_own_candidates():

@@ -34,7 +34,7 @@ def silently(steps: Iterable[T], count: int, label: str, /) -> Iterator[T]:
 
 
 @dataclass
-class Run:
+class Results:
     """`outcomes` has all selections of the users that were kept, whatever the protocol."""
 
     plan: Plan
@@ -52,7 +52,7 @@ class Run:
         return self.outcomes.where(self.outcomes.in_last_fifth())
 
 
-def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Run:
+def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Results:
     settings, everyone = plan.settings, timelines(events)
     users = [timeline for timeline in everyone if _selects(timeline, plan)]
     if not users:
@@ -72,7 +72,7 @@ def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Run:
         raise _nothing_to_score(plan)
     main = traces[:: len(plan.trials(plan.tuning))]
     by_user = {timeline[0].user: timeline for timeline in users}
-    return Run(
+    return Results(
         plan,
         outcomes,
         [by_user[user] for user in outcomes.users],

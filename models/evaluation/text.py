@@ -6,14 +6,14 @@ from typing import NamedTuple
 from nextpick.models.evaluation.outcomes import MRR
 from nextpick.models.evaluation.plan import WITH_PRIOR
 from nextpick.models.evaluation.replay import REPEAT
-from nextpick.models.evaluation.run import Run
+from nextpick.models.evaluation.results import Results
 from nextpick.models.evaluation.summary import EARLY, Interval, Summary
 from nextpick.models.registry import BASELINE
 
 NOTHING = "-"
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -35,29 +35,29 @@ def not_learned(unlearned: Counter[str]) -> str:
     return f"Not learned: {', '.join(parts)}."
 
 
-def facts(run: Run) -> list[str]:
+def facts(results: Results) -> list[str]:
     """What was scored and what was not."""
-    settings, scored = run.plan.settings, run.scored()
+    settings, scored = results.plan.settings, results.scored()
     part = "all" if settings.protocol == "all" else "the last 20%"
     lines = [
         f"Scored {counted(scored.sizes.sum(), 'selection')} of {counted(len(scored.users), 'user')}"
         f" ({part} of each user's), at the moment {settings.moment}."
     ]
-    if run.users_left_out:
+    if results.users_left_out:
         least = counted(settings.min_events, "selection")
-        lines.append(f"Left out {counted(run.users_left_out, 'user')} with under {least}.")
-    if run.unlearned:
-        lines.append(not_learned(run.unlearned))
-    if len(run.domains) > 1:
-        lines.append(f"A user's score pools {len(run.domains)} domains; --domain picks one.")
+        lines.append(f"Left out {counted(results.users_left_out, 'user')} with under {least}.")
+    if results.unlearned:
+        lines.append(not_learned(results.unlearned))
+    if len(results.domains) > 1:
+        lines.append(f"A user's score pools {len(results.domains)} domains; --domain picks one.")
     if settings.cross_validate:
         lines.append(f"habit's priors are cross-validated in {settings.cross_validate} user folds.")
-    elif WITH_PRIOR in run.plan.models:
+    elif WITH_PRIOR in results.plan.models:
         lines.append("If habit's prior was fitted on these users, use --cross-validate.")
     return lines
 
 
-def scores(title: str, summaries: dict[str, Summary], labels: list[str]) -> Table:
+def scores(title: str, summaries: dict[str, Summary], labels: list[str]) -> TextTable:
     measures = map(title_of, summaries[BASELINE].estimates)
     rows = [
         [
@@ -68,17 +68,19 @@ def scores(title: str, summaries: dict[str, Summary], labels: list[str]) -> Tabl
         ]
         for label, summary in ((label, summaries[label]) for label in labels)
     ]
-    return Table(title, ["Model", *measures, f"MRR, first {EARLY}", "Calibration error"], rows)
+    return TextTable(title, ["Model", *measures, f"MRR, first {EARLY}", "Calibration error"], rows)
 
 
-def sweeps(run: Run, summaries: dict[str, Summary]) -> list[Table]:
+def sweeps(results: Results, summaries: dict[str, Summary]) -> list[TextTable]:
     return [
         scores(f"Sweep of {target}", summaries, [BASELINE, *(f"{target}={v}" for v in values)])
-        for target, values in run.plan.sweeps.items()
+        for target, values in results.plan.sweeps.items()
     ]
 
 
-def against_baseline(summaries: dict[str, Summary], labels: list[str], measure: str = MRR) -> Table:
+def against_baseline(
+    summaries: dict[str, Summary], labels: list[str], measure: str = MRR
+) -> TextTable:
     rows = []
     for label in labels:
         mean, interval, gain, gain_interval, above = summaries[label].estimates[measure]
@@ -88,7 +90,7 @@ def against_baseline(summaries: dict[str, Summary], labels: list[str], measure: 
         rows.append([label, f"{mean:.4f}", _span(interval, ".3f"), *compared])
     name = title_of(measure)
     header = ["Model", name, "95% interval", "Less mru", "95% interval", "Users above"]
-    return Table(f"{name} against mru", header, rows)
+    return TextTable(f"{name} against mru", header, rows)
 
 
 def _span(interval: Interval | None, style: str) -> str:
