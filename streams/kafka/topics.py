@@ -9,6 +9,8 @@ from nextpick.schemas.errors import NextpickError
 
 
 class Topics(NamedTuple):
+    """Iterates over the six that a worker needs."""
+
     usage: str
     calls: str
     commands: str
@@ -27,13 +29,27 @@ class Topics(NamedTuple):
         """In the order that records published in the same millisecond are taken."""
         return self.usage, self.calls, self.commands
 
+    @property
+    def imports(self) -> str:
+        return self.state.removesuffix("state") + "imports"
+
+    @property
+    def receipts(self) -> str:
+        return self.state.removesuffix("state") + "receipts"
+
+    @property
+    def optional(self) -> tuple[str, str]:
+        """Only `nextpick import` needs these."""
+        return self.imports, self.receipts
+
 
 class Layout(NamedTuple):
     """The topics as they are on the cluster. A recreated topic has a new id."""
 
     topics: Topics
     partitions: int
-    ids: dict[str, str]
+    ids: dict[str, str]  # Empty where the cluster gives none.
+    has_imports: bool = False  # Whether both optional topics can be used. Then they have ids too.
 
 
 def partition_of(user: str, partitions: int) -> int:

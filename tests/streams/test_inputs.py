@@ -8,6 +8,7 @@ import zlib
 
 import pytest
 from confluent_kafka import Producer
+from kafka.admin import ConfigResource
 
 from nextpick.schemas import limits
 from nextpick.streams.kafka.topics import partition_of
@@ -201,6 +202,9 @@ def test_at_the_item_limit_the_least_useful_item_goes(live):
 
 
 def test_forget_erases_everywhere_and_earlier_records_stay_out(live):
+    with live.admin() as admin:
+        clock = {"message.timestamp.type": "CreateTime"}
+        admin.alter_configs([ConfigResource("topic", live.topics.usage, clock)])
     secret, earlier = "org.secret.diary", round(time.time() * 1000)
     live.send("usage", [usage("gone", n, secret) for n in range(40)])
     live.send("calls", call("gone", 1, secret))

@@ -7,7 +7,7 @@ import click
 from nextpick.schemas.errors import NextpickError, Refusal
 from nextpick.schemas.records import Action
 from nextpick.schemas.settings import Locale
-from nextpick.streams.kafka.settings import Connection, NewTopics
+from nextpick.streams.kafka.settings import Connection
 from nextpick.terminal.options import option, settings
 
 
@@ -60,7 +60,7 @@ def send(
     except (Refusal, UnicodeError) as refusal:
         raise NextpickError(str(refusal)) from None
     cluster = Cluster(connection)
-    count = cluster.partitions([cluster.topics.commands, cluster.topics.predictions], NewTopics())
+    count = cluster.partitions([cluster.topics.commands, cluster.topics.predictions])
     if reply := asyncio.run(ask(cluster, count, command, wait)):
         show(reply, as_json)
     elif wait:

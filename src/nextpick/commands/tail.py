@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import click
 
-from nextpick.streams.kafka.settings import Connection, NewTopics
+from nextpick.streams.kafka.settings import Connection
 from nextpick.terminal.options import option, settings
 
 
@@ -28,7 +28,7 @@ def tail(
 
     cluster = Cluster(connection)
     topic = cluster.topics.rejected if rejected else cluster.topics.predictions
-    count = cluster.partitions([topic], NewTopics())
+    count = cluster.partitions([topic])
     partitions = range(count) if user is None or rejected else [partition_of(user, count)]
 
     def print_record(value: bytes) -> None:

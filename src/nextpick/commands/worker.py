@@ -50,9 +50,9 @@ def worker(
     config = ModelConfig(serving, tuning, shadowing, normaliser.zone)
     cluster = Cluster(connection)
     with _claim_port(operation) as listener, _claim_folder(operation):
+        start_logging(operation)
         cluster.prepare(new_topics)
         warm_up(config)
-        start_logging(operation)
         # Cached users are many and hold no cycles, so frequent collections would only add pauses.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
