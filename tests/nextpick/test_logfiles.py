@@ -52,15 +52,16 @@ def test_the_summary_accounts_for_every_row(run):
     result = run(describe, "who,timestamp,item\n" + rows, *flags)
     lines = result.stdout.splitlines()
     assert result.stderr == ""
-    assert lines[:5] == [
+    assert lines[:6] == [
         "Rows: 8 read, 2 usable, 5 refused, 1 left out",
         "Users: 2 ('u' 1, 'v' 1)",
         "Domains: 1 ('place' 2)",
         "From 2023-12-07 23:08 to 2023-12-08 23:08 UTC",
+        "Selections to score: 2",
         "Refused as bad_clock: 5",
     ]
-    assert [line.split(":")[0] for line in lines[5:8]] == [f"  log.csv, line {n}" for n in "567"]
-    assert lines[8:] == ["  and 2 more", "Left out, merged repeats: 1"]
+    assert [line.split(":")[0] for line in lines[6:9]] == [f"  log.csv, line {n}" for n in "567"]
+    assert lines[9:] == ["  and 2 more", "Left out, merged repeats: 1"]
 
 
 @pytest.mark.parametrize("usable", [f"\x1b[2J,{T},a\n", ""])

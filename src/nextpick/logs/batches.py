@@ -1,39 +1,77 @@
-"""Rows, a few hundred at a time and by column: the form that every file format is brought to."""
+"""Rows, some at a time and by column: the form that every format is brought to."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from itertools import chain, compress, islice
+from typing import Any, Literal, NamedTuple
 
-ROWS = 256
+from nextpick.schemas.mapping import SIGNAL, Column, dig
 
-Columns = dict[str, Sequence[Any]]
-Objects = Iterator[tuple[int, dict[str, Any]]]
+ROWS = 512
+
+Object = tuple[int, dict[str, Any]]  # With its line.
+Objects = Iterator[Object]
+Sift = Callable[[list[Object]], list[Object]]
+# A table's separator, where every cell is text. Otherwise cells have types.
+Form = Literal[",", ";", "\t", "|", "objects", "arrow"]
 
 
 class Batch(NamedTuple):
-    """Each row's line, every column's name, and at least the columns that nextpick knows.
+    """Each row's line, every column's name, and a way to get a column by one of those names.
 
-    A cell is None where an object lacks the key. `separator` is that of a table.
+    A cell is None where an object lacks the key.
     """
 
     lines: Sequence[int]
     names: Collection[str]
-    columns: Columns
-    separator: str | None = None
+    column: Callable[[str], Column]
+    form: Form
+
+    def lookup(self, path: str) -> Column | None:
+        if (found := root(path, self.names)) is None:
+            return None
+        name, inside = found
+        return dig(self.column(name), inside) if inside else self.column(name)
+
+    def keep(self, kept: Sequence[bool]) -> "Batch":
+        def column(name: str) -> Column:
+            return list(compress(self.column(name), kept))
+
+        return self._replace(lines=list(compress(self.lines, kept)), column=column)
 
 
 def column_name(written: str) -> str:
-    """`Device ID` and `device-id` are both `device_id`."""
+    """`Device ID` and `device-id` are both `device_id`. A signal's name stays as it is written."""
+    written = written.strip()
+    if written.lower().startswith(SIGNAL):
+        return SIGNAL + written[len(SIGNAL) :]
     return "_".join(written.replace("-", " ").lower().split())
 
 
-def of_objects(objects: Objects, known: Collection[str]) -> Iterator[Batch]:
+def root(path: str, names: Collection[str]) -> tuple[str, str] | None:
+    """The column that a path starts in, and the rest of the path."""
+    start = path
+    while start:
+        if (name := column_name(start)) in names:
+            return name, path[len(start) + 1 :]
+        start = start.rpartition(".")[0]
+    return None
+
+
+def of_objects(objects: Objects, sift: Sift | None = None) -> Iterator[Batch]:
+    """`sift` takes away the objects that are no events, and may leave a batch empty."""
     while some := list(islice(objects, ROWS)):
-        lines, rows = zip(*some, strict=True)
-        names = {key: column_name(key) for key in dict.fromkeys(chain.from_iterable(rows))}
-        columns: Columns = {}
-        for key, name in names.items():
-            if name in known:
-                earlier = columns.get(name, [None] * len(rows))
-                columns[name] = [row.get(key, old) for row, old in zip(rows, earlier, strict=True)]
-        yield Batch(lines, names.values(), columns)
+        some = sift(some) if sift else some
+        lines, rows = zip(*some, strict=True) if some else ((), ())
+        keys: dict[str, list[str]] = {}
+        for key in dict.fromkeys(chain.from_iterable(rows)):
+            keys.setdefault(column_name(key), []).append(key)
+        yield Batch(lines, keys, partial(_column, rows, keys), "objects")
+
+
+def _column(rows: Sequence[dict[str, Any]], keys: dict[str, list[str]], name: str) -> Column:
+    first, *others = keys[name]
+    column = [row.get(first) for row in rows]
+    for key in others:
+        column = [row.get(key, old) for row, old in zip(rows, column, strict=True)]
+    return column

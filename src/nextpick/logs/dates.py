@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from nextpick.logs import numbers
-from nextpick.logs.choices import Choice, Later
+from nextpick.logs.choices import LATER, Ambiguous, Choice, Doubts
 from nextpick.schemas.errors import Refusal
 
 _LONGEST = 64
@@ -36,6 +36,10 @@ _SERIAL_DIGITS = 5
 _NO_TIME = Refusal(
     "invalid_field", "`timestamp` is no known spelling of a time: write it as 2024-01-31 13:45:00"
 )
+_ONLY_DAYS = Ambiguous(
+    "has dates but no time of day, so a day's events would be taken for repeats: if the time is "
+    "in another column, join the two as in --column timestamp=Date+Time"
+)
 _ROUNDED = Refusal(
     "invalid_field",
     "`timestamp` was rounded by a spreadsheet, like 1.39E+09: export it again with that column "
@@ -46,25 +50,30 @@ _ROUNDED = Refusal(
 class Times:
     """Reads one file's `timestamp` cells."""
 
-    def __init__(self, date_order: str) -> None:
-        self._order = Choice("--date-order", date_order, _ORDERED_DAYS)
+    def __init__(self, date_order: str, doubts: Doubts) -> None:
+        self._order = Choice("--date-order", date_order, _ORDERED_DAYS, doubts)
         self._year_first = date_order == "ymd"
+        self._doubts = doubts
         self._only_serials = True
+        self._only_days = True
 
     def column(self, cells: Sequence[Any]) -> list[Any]:
         with suppress(TypeError):  # JSON has numbers and nulls as well as text.
             if "".join(cells).isdecimal() and min(map(len, cells)) > _SERIAL_DIGITS:
-                self._only_serials = False
+                self._only_serials = self._only_days = False
                 return list(map(float, cells))
         return list(map(self._read, cells))
 
     def _read(self, cell: Any) -> Any:
+        if isinstance(cell, date):  # From inside an Arrow struct.
+            cell = cell.isoformat().replace("+00:00", "Z")
         if type(cell) is str:
             if cell.isdecimal() and len(cell) > _SERIAL_DIGITS:
                 cell = float(cell)
             elif not _ISO.fullmatch(cell):
                 return self._respell(" ".join(cell.upper().split()))
-        self._only_serials = False
+        if cell is not None:
+            self._only_serials = self._only_days = False
         return cell
 
     def _respell(self, cell: str) -> Any:
@@ -82,6 +91,8 @@ class Times:
             # ISO 8601 has rarer forms, which the rules know.
             return cell if cell[:5].isdecimal() or cell[4:6] == "-W" else _NO_TIME
         self._only_serials = False
+        if stop := self._day_alone(not clock):
+            return stop
         if plain:
             return plain + clock
         usual = "dmy" if "." in parts["day"] else None
@@ -90,18 +101,34 @@ class Times:
     def _number(self, written: str) -> Any:
         number = float(written)
         if _SERIALS[0] <= number < _SERIALS[1]:
-            return Later(partial(self._serial, number))
-        self._only_serials = False
+            return self._serial(number)
+        self._only_serials = self._only_days = False
         # An epoch time, in seconds or milliseconds, needs nine digits to tell the minute.
         if "E" in written and len(Decimal(written).as_tuple().digits) < 9:
             return _ROUNDED
         return number
 
-    def _serial(self, days: float) -> float | str:
+    def _serial(self, days: float) -> Any:
         """A spreadsheet's count of days. Among other times, it is a clock that was never set."""
         if not self._only_serials:
             return days
-        return (_SERIAL_ZERO + timedelta(seconds=round(days * 86_400))).isoformat()
+        stop = self._day_alone(days.is_integer())
+        if self._doubts.wait(self._has_other_times):
+            return LATER
+        return stop or (_SERIAL_ZERO + timedelta(seconds=round(days * 86_400))).isoformat()
+
+    def _day_alone(self, is_alone: bool) -> Refusal | None:
+        """Among times, a day alone is how some programs write midnight."""
+        self._only_days &= is_alone
+        if not self._only_days:
+            return None
+        return LATER if self._doubts.wait(self._has_times_of_day) else _ONLY_DAYS
+
+    def _has_other_times(self) -> bool:
+        return not self._only_serials
+
+    def _has_times_of_day(self) -> bool:
+        return not self._only_days
 
 
 def _clock(parts: re.Match[str]) -> str | None:

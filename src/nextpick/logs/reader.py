@@ -1,122 +1,158 @@
-"""From files to events."""
+"""From files and tables to events."""
 
+import json
 import time
-from array import array
-from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from itertools import chain, compress
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from operator import attrgetter
-from pathlib import Path
+from typing import get_args
 
-from nextpick.logs import batches, jsonrows, rows, tables, text, xmlrows
-from nextpick.logs.batches import Batch, Columns
-from nextpick.logs.cells import Cells
-from nextpick.logs.exports import DETAILS
-from nextpick.logs.layouts import FIELDS, Layouts
-from nextpick.logs.log import FileLog, Log, Unreadable
+import numpy as np
+
+from nextpick.logs import inputs, repeats
+from nextpick.logs.batches import Object
+from nextpick.logs.contacts import Spellings
+from nextpick.logs.inputs import Input, Part
+from nextpick.logs.layouts import Layouts
+from nextpick.logs.log import Chunk, FileLog, Log, Tally, Unreadable
+from nextpick.logs.rows import Rules
 from nextpick.logs.settings import Reading
-from nextpick.schemas.errors import NextpickError
-from nextpick.schemas.events import Event
+from nextpick.logs.values import values
+from nextpick.schemas import wire
+from nextpick.schemas.errors import NextpickError, Refusal
 from nextpick.schemas.normaliser import Normaliser
+from nextpick.schemas.records import Action, Command
+
+__all__ = ["Input", "read_logs", "stream_logs"]
+
+_CHUNK = 4096
+_command = wire.Decoder(Command)
 
 
-def read_logs(paths: Sequence[Path], normaliser: Normaliser, reading: Reading | None = None) -> Log:
-    """Raises `NextpickError` for a file that is unreadable, ambiguous, or has only faulty rows."""
-    reading = reading or Reading()
-    layouts = Layouts(reading)
-    log = Log()
-    for path in paths:
-        log.extend(_read_file(path, normaliser, reading, layouts))
-    if paths and not log.events:
-        causes = [f"{why}: {count:,}" for why, count in log.left_out.items()]
-        cause = f"all were left out ({'; '.join(causes)})" if causes else "there are no rows"
-        raise NextpickError(f"no usable row in {', '.join(map(str, paths))}: {cause}")
-    if paths and layouts.unused:
-        raise NextpickError(f"no log has a column {min(layouts.unused)!r}: check --column")
+def read_logs(logs: Sequence[Input], normaliser: Normaliser, reading: Reading | None = None) -> Log:
+    """All the events, in time order.
+
+    Raises `NextpickError` for a file that is unreadable, ambiguous, or has only faulty rows.
+    """
+    reading, log = reading or Reading(), Log()
+    reader = _Reader(logs, normaliser, reading, log)
+    for chunk in reader.chunks():
+        log.events += chunk.events
+        log.leave_out("commands", len(chunk.requests))
+        log.leave_out("lines that describe a user", len(chunk.about))
+    reader.check()
     log.events.sort(key=attrgetter("time"))
     if reading.merge_repeats is not None:
-        _merge_repeats(log, reading.merge_repeats)
+        log.events = list(repeats.merged(log.events, reading.merge_repeats, log))
+    times = np.fromiter(map(attrgetter("time"), log.events), float, len(log.events))
+    copies = repeats.repeats(log.events, times)
+    log.usable, log.repeats = log.usable - len(copies), len(copies)
+    log.repeated_selections = sum(event.is_selection for event in copies)
     return log
 
 
-def _read_file(path: Path, normaliser: Normaliser, reading: Reading, layouts: Layouts) -> Log:
-    log = FileLog(file=str(path))
-    try:
-        with closing(text.blocks(path, reading.encoding)) as blocks:
-            # The last row may be the one that shows how to read the first, so all are seen first.
-            waiting = deque(_values(_batches(blocks, layouts, log), path, reading, layouts, log))
-        now = time.time()
-        while waiting:
-            rows.add_events(*waiting.popleft(), normaliser, now, reading.usage_domain, log)
-    except Unreadable as error:
-        place = log.file if error.line is None else f"{log.file}, line {error.line}"
-        raise NextpickError(f"{place}: {error.cause}") from None
-    if log.refused and not log.events:
-        commonest = log.refused.most_common(1)[0][0]
-        raise NextpickError(
-            f"{log.examples[commonest][0]} (no usable row: {log.refused.total():,} refused)"
-        )
-    if not log.rows:
-        log.empty_files.append(log.file)
-    return log
+def stream_logs(
+    logs: Sequence[Input],
+    normaliser: Normaliser,
+    reading: Reading | None = None,
+    tally: Tally | None = None,
+) -> Iterator[Chunk]:
+    """The same in bounded memory and in file order, with the commands. `tally` fills as it goes.
 
-
-def _batches(blocks: Iterator[text.Block], layouts: Layouts, log: FileLog) -> Iterator[Batch]:
-    """The format is told from the text, since exports and pipes have all sorts of names."""
-    first = next(blocks, None)
-    if first is None or (not first.text.strip() and next(blocks, None) is None):
-        return iter(())
-    if not first.text.strip():
-        raise Unreadable("the file starts with pages of blank space: remove it", 1)
-    blocks = chain([first], blocks)
-    if xmlrows.recognises(first.text):
-        return batches.of_objects(xmlrows.read(blocks), layouts.known)
-    if jsonrows.recognises(first.text):
-        return batches.of_objects(jsonrows.read(first.text, blocks, log), layouts.known)
-    return tables.read(text.lines(blocks), layouts, log)
-
-
-def _values(
-    source: Iterator[Batch], path: Path, reading: Reading, layouts: Layouts, log: FileLog
-) -> Iterator[tuple[Sequence[int], Columns]]:
-    """The lines of the rows that are kept, and their values for each field that has a column."""
-    first = next(source, None)
-    if first is None:
+    Repeats are not counted. A chunk may be empty, and an error may follow some chunks. With
+    `merge_repeats` the events come last, by user and time, as they are sorted on disk.
+    """
+    reading, tally = reading or Reading(), tally or Tally()
+    reader = _Reader(logs, normaliser, reading, tally)
+    if reading.merge_repeats is None:
+        yield from reader.chunks()
+        reader.check()
         return
-    export = layouts.fits(first.names)
-    if export is None:
-        raise Unreadable(layouts.complaint(first.names), first.lines[0])
-    owner = None if "user" in layouts.sources(export, first.names) else layouts.owner(export, path)
-    cells = Cells(reading, first.separator)
-    for batch in chain([first], source):
-        sources = layouts.sources(export, batch.names)
-        layouts.unused.difference_update(sources.values())
-        lines = batch.lines
-        fields: Columns = dict.fromkeys((*export.names, *DETAILS), ("",) * len(lines))
-        fields.update((field, batch.columns[name]) for field, name in sources.items())
-        if owner is not None and "user" not in sources:
-            fields["user"] = [owner] * len(lines)
-        if any(omissions := export.adapt(fields, reading)):
-            log.left_out.update(filter(None, omissions))
-            kept = [why is None for why in omissions]
-            lines = list(compress(lines, kept))
-            fields = {field: list(compress(column, kept)) for field, column in fields.items()}
-        # The garbage collector stops visiting a tuple of plain values, but never a list.
-        values: Columns = {f: tuple(cells.column(f, fields[f])) for f in FIELDS if f in fields}
-        yield array("q", lines), values
+    sorter = repeats.Sorter()
+    for chunk in reader.chunks():
+        sorter.add(chunk.events)
+        yield chunk._replace(events=[])
+    reader.check()
+    users = (repeats.merged(user, reading.merge_repeats, tally) for user in sorter.users())
+    kept = chain.from_iterable(users)
+    while events := list(islice(kept, _CHUNK)):
+        yield Chunk(events, [], [])
 
 
-def _merge_repeats(log: Log, seconds: float) -> None:
-    """Keep the first of each run of one item, where each follows the last within `seconds`."""
-    previous: dict[tuple[str, str], Event] = {}
-    kept = []
-    for event in log.events:
-        if event.direction is None:
-            last = previous.get(key := (event.user, event.domain))
-            previous[key] = event
-            if last and last.item == event.item and event.time - last.time <= seconds:
-                log.left_out["merged repeats"] += 1
-                continue
-        kept.append(event)
-    log.events = kept
+class _Reader:
+    def __init__(
+        self, logs: Sequence[Input], normaliser: Normaliser, reading: Reading, tally: Tally
+    ) -> None:
+        self._layouts = Layouts(reading)
+        self._parts = inputs.parts(logs)
+        self._rules = Rules(normaliser, time.time(), reading.usage_domain)
+        self._spellings = None if normaliser.region else Spellings()
+        self._reading, self._tally = reading, tally
+
+    def chunks(self) -> Iterator[Chunk]:
+        total, done = sum(part.size for part in self._parts) or 1, 0
+
+        def on_read(size: int) -> None:
+            self._tally.progress = max(self._tally.progress, min((done + size) / total, 1.0))
+
+        for part in self._parts:
+            yield from self._file(part, on_read)
+            on_read(part.size)
+            done += part.size
+
+    def check(self) -> None:
+        """What only all the files together can show."""
+        unused, tally = self._layouts.unused, self._tally
+        if self._parts and not tally.usable and not ("--where" in unused.values() and tally.rows):
+            causes = [f"{why}: {count:,}" for why, count in tally.left_out.items()]
+            cause = f"all were left out ({'; '.join(causes)})" if causes else "there are no rows"
+            names = [part.name for part in self._parts[:5]] + ["..."] * (len(self._parts) > 5)
+            raise NextpickError(f"no usable row in {', '.join(names)}: {cause}")
+        if self._parts and unused:
+            place = max(unused, key=unused.__getitem__)  # A wrong --where hides the others.
+            raise NextpickError(f"no log has a column {place!r}: check {unused[place]}")
+
+    def _file(self, part: Part, on_read: Callable[[int], None]) -> Iterator[Chunk]:
+        tally, log, others = self._tally, FileLog(part.name, self._tally), Chunk([], [], [])
+        rows_before, refused_before = tally.rows, tally.refused.total()
+        sift = partial(self._sift, others, log)
+        has_rows = False
+        try:
+            batches = inputs.read(part, self._reading, self._layouts, log, sift, on_read)
+            for rows in values(batches, self._reading, self._layouts, log):
+                events = self._rules.events(rows, log)
+                if self._spellings and "direction" in rows.fields:
+                    self._spellings.watch(events, log)
+                chunk = Chunk(events, others.requests.copy(), others.about.copy())
+                others.requests.clear()
+                others.about.clear()
+                tally.usable += len(events) + len(chunk.requests) + len(chunk.about)
+                has_rows = has_rows or any(chunk)
+                yield chunk
+        except Unreadable as error:
+            place = log.file if error.line is None else f"{log.file}, {log.unit} {error.line}"
+            raise NextpickError(f"{place}: {error.cause}") from None
+        if not has_rows and (commonest := log.causes.commonest()):
+            refused = tally.refused.total() - refused_before
+            raise NextpickError(f"{commonest[0]} (no usable row: {refused:,} refused)")
+        if tally.rows == rows_before:
+            tally.empty_files.append(log.file)
+
+    def _sift(self, others: Chunk, log: FileLog, objects: list[Object]) -> list[Object]:
+        """Set aside the lines of `nextpick export` that are no events."""
+        if not any("command" in row or "about" in row for _, row in objects):
+            return objects
+        events, is_mapped = [], bool(self._layouts.mapping.fields)
+        for line, row in objects:
+            if "user" in row and row.get("command") in get_args(Action):
+                try:
+                    record = _command(json.dumps(row).encode())
+                    others.requests.append(self._rules.normaliser.request(record, self._rules.now))
+                except Refusal as refusal:
+                    log.refuse(line, refusal)
+            elif row.get("about") is not None and ("user" in row or not is_mapped):
+                others.about.append(row)
+            else:
+                events.append((line, row))
+        return events

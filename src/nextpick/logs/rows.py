@@ -6,10 +6,13 @@ from typing import Any
 
 from msgspec import ValidationError, convert
 
-from nextpick.logs.batches import Columns
-from nextpick.logs.choices import Later
+from nextpick.logs.bulk import Bulk
+from nextpick.logs.choices import Ambiguous
 from nextpick.logs.log import FileLog, Unreadable
+from nextpick.logs.values import Rows
 from nextpick.schemas.errors import Refusal
+from nextpick.schemas.events import Event
+from nextpick.schemas.mapping import Column, Columns
 from nextpick.schemas.normaliser import Normaliser
 from nextpick.schemas.records import Call, Usage
 
@@ -24,67 +27,64 @@ class _CallRow(Call, array_like=True):
     pass
 
 
-_Kind = type[Usage] | type[Call]
-_RECORDS: dict[_Kind, _Kind] = {_UsageRow: Usage, _CallRow: Call}
+class Rules:
+    """`now` stands for the arrival of every row."""
 
+    def __init__(self, normaliser: Normaliser, now: float, usage_domain: str | None) -> None:
+        self.normaliser = normaliser
+        self.now = now
+        self._usage_domain = usage_domain
+        self._bulk = Bulk(normaliser, now)
 
-def add_events(
-    lines: Sequence[int],
-    values: Columns,
-    normaliser: Normaliser,
-    now: float,
-    usage_domain: str | None,
-    log: FileLog,
-) -> None:
-    """Add each row to the log, as an event or as a refusal."""
-    absent = (None,) * len(lines)
-    kinds, names = _kinds(values, absent)
-    if usage_domain is not None:
-        values["domain"] = [
-            usage_domain if domain is None and kind is _UsageRow else domain
-            for domain, kind in zip(values.get("domain", absent), kinds, strict=True)
-        ]
-    values["contact"] = names
-    rows = zip(*map(values.get, Call.__struct_fields__, repeat(absent)), strict=True)
-    add, event = log.events.append, normaliser.event
-    for line, kind, row in zip(lines, kinds, rows, strict=True):
-        try:
+    def events(self, rows: Rows, log: FileLog) -> list[Event]:
+        """The other rows are added to the log as refusals."""
+        values, absent = rows.fields, (None,) * len(rows.lines)
+        calls, values["contact"] = _kinds(values, absent)
+        if self._usage_domain is not None:
+            values["domain"] = [
+                self._usage_domain if domain is None and not call else domain
+                for domain, call in zip(values.get("domain", absent), calls, strict=True)
+            ]
+        if (events := self._bulk.events(values, calls)) is not None:
+            return events
+        events = []
+        records = zip(*map(values.get, Call.__struct_fields__, repeat(absent)), strict=True)
+        for line, call, row in zip(rows.lines, calls, records, strict=True):
             try:
-                record = convert(row, kind)
-            except ValidationError:
-                record = _settled(row, _RECORDS[kind], line)
-            add(event(record, now))
-        except Refusal as refusal:
-            log.refuse(line, refusal)
+                try:
+                    record: Any = convert(row, _CallRow if call else _UsageRow)
+                except ValidationError:
+                    record = _by_name(row, Call if call else Usage, line)
+                events.append(self.normaliser.event(record, self.now))
+            except Refusal as refusal:
+                log.refuse(line, refusal)
+        return events
 
 
-def _kinds(values: Columns, absent: Sequence[None]) -> tuple[Sequence[_Kind], Sequence[Any]]:
-    """Each row's kind, and its item or contact."""
+def _kinds(values: Columns, absent: Sequence[None]) -> tuple[list[bool], Column]:
+    """Whether each row is a call, and its item or contact."""
     items, contacts = values.get("item", absent), values.get("contact", absent)
     if "contact" not in values and ("item" in values or "direction" not in values):
-        return [_UsageRow] * len(absent), items
+        return [False] * len(absent), items
     if "item" not in values:
-        return [_CallRow] * len(absent), contacts
+        return [True] * len(absent), contacts
     directions = values.get("direction", absent)
     calls = [
         bool(contact or direction) if item is None else contact is not None and bool(direction)
         for item, contact, direction in zip(items, contacts, directions, strict=True)
     ]
-    names = [contacts[row] if call else items[row] for row, call in enumerate(calls)]
-    return [_CallRow if call else _UsageRow for call in calls], names
+    return calls, [c if call else i for call, c, i in zip(calls, contacts, items, strict=True)]
 
 
-def _settled(row: tuple[Any, ...], kind: _Kind, line: int) -> Usage | Call:
-    """The record of a row that waited for the rest of its file, or a refusal naming the field."""
+def _by_name(row: tuple[Any, ...], kind: type[Usage] | type[Call], line: int) -> Any:
+    """Raises a refusal that names the field."""
     fields = {}
     for field, value in zip(kind.__struct_fields__, row, strict=False):
-        if isinstance(value, Later):
-            try:
-                value = value.settle()
-            except Unreadable as error:
-                raise Unreadable(f"`{field}` {error.cause}", line) from None
-        if isinstance(value, Refusal):
-            raise Refusal(value.reason, value.detail)
+        for cell in value.values() if type(value) is dict else [value]:
+            if isinstance(cell, Ambiguous):
+                raise Unreadable(f"`{field}` {cell.detail}", line)
+            if isinstance(cell, Refusal):
+                raise Refusal(cell.reason, cell.detail)
         if value is not None:
             fields[field] = value
     try:

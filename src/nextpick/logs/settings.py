@@ -9,11 +9,21 @@ from nextpick.schemas.settings import setting
 @dataclass(frozen=True)
 class Reading:
     column: tuple[str, ...] = setting(
-        (), "FIELD=NAME reads a field from another column, as in user=device_id; FIELD= ignores it."
+        (),
+        "FIELD=NAME reads a field from another column, as in user=device_id, item=data.app or "
+        "timestamp=Date+Time; FIELD= ignores it.",
+    )
+    no_header: bool = setting(False, "Tables have no header, and their columns are named 1, 2...")
+    set: tuple[str, ...] = setting((), "FIELD=VALUE gives all rows one value: direction=outgoing.")
+    map: tuple[str, ...] = setting(
+        (), "FIELD=CODE:VALUE,... translates codes, as in direction=1:incoming,2:outgoing."
+    )
+    where: tuple[str, ...] = setting(
+        (), "NAME=VALUE,... keeps only the rows with such a value; NAME!=VALUE,... leaves them out."
     )
     owner: str | None = setting(
         None,
-        "User of files that have no user column. An Android call log otherwise belongs to a "
+        "User of files that have no user column. One device's export otherwise belongs to a "
         "user named after the file.",
     )
     usage_domain: str | None = setting(

@@ -1,12 +1,13 @@
 """CSV and TSV, as programs and spreadsheets write them."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from operator import itemgetter
 
 from nextpick.logs import batches
-from nextpick.logs.batches import Batch, column_name
+from nextpick.logs.batches import Batch, Form, column_name
 from nextpick.logs.layouts import Layouts
 from nextpick.logs.log import FileLog, Unreadable
 from nextpick.schemas.errors import Refusal
@@ -14,35 +15,52 @@ from nextpick.schemas.errors import Refusal
 HEADER_LINES = 50
 COLUMNS = 16_384
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS: tuple[Form, ...] = (",", ";", "\t", "|")
 
 
-def read(lines: Iterator[str], layouts: Layouts, log: FileLog) -> Iterator[Batch]:
+def read(lines: Iterator[str], has_header: bool, layouts: Layouts, log: FileLog) -> Iterator[Batch]:
     top = list(islice(lines, HEADER_LINES))
-    above, separator = _find_header(top, layouts)
-    if titles := sum(bool(line.strip(_SEPARATORS + ' "\n')) for line in top[:above]):
-        log.left_out["lines above the header"] += titles
-    header = _cells(top[above], separator)
-    names = list(map(column_name, header))
+    if has_header:
+        above, separator = _find_header(top, layouts)
+        if titles := sum(bool(line.strip(',;\t| "\n')) for line in top[:above]):
+            log.left_out["lines above the header"] += titles
+        header = _cells(top[above], separator)
+        names = list(map(column_name, header))
+    else:
+        above, (separator, width) = -1, _shape(top, layouts)
+        header, names = ["\0"] * width, [str(number + 1) for number in range(width)]
     if len(names) > COLUMNS:
         raise Unreadable(f"a table can have at most {COLUMNS} columns", above + 1)
-    for name in layouts.known:
+    for name in layouts.wanted(set(names)):
         if names.count(name) > 1:
             raise Unreadable(f"two columns are named `{name}`: rename one", above + 1)
     for numbers, rows in _runs(chain(top[above + 1 :], lines), above + 2, separator, header, log):
-        columns = zip(*rows, strict=True)
-        yield Batch(numbers, names, dict(zip(names, columns, strict=True)), separator)
+        columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+        yield Batch(numbers, columns, columns.__getitem__, separator)
 
 
-def _find_header(top: list[str], layouts: Layouts) -> tuple[int, str]:
+def _shape(top: list[str], layouts: Layouts) -> tuple[Form, int]:
+    """The separator that gives most lines the columns that are asked for, and the width."""
+
+    def merit(separator: str) -> tuple[int, int]:
+        widths = Counter(len(_cells(line, separator)) for line in top)
+        width, count = max(widths.items(), key=lambda pair: (pair[1], pair[0]))
+        fits = layouts.fits([str(number + 1) for number in range(min(width, COLUMNS))])
+        return count * bool(fits), width
+
+    separator = max(_SEPARATORS, key=merit)
+    return separator, merit(separator)[1]
+
+
+def _find_header(top: list[str], layouts: Layouts) -> tuple[int, Form]:
     """The first line, and its separator, that names the columns of a log."""
     guesses = []
     for index, line in enumerate(top):
         for separator in _SEPARATORS:
             names = list(map(column_name, _cells(line, separator)))
-            if layouts.fits(names):
+            if layouts.fits(set(names)):
                 return index, separator
-            guesses.append((len(layouts.known.intersection(names)), len(names), -index, names))
+            guesses.append((len(layouts.wanted(set(names))), len(names), -index, names))
     *_, back, names = max(guesses)
     raise Unreadable(layouts.complaint(names), 1 - back)
 

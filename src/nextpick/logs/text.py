@@ -30,7 +30,7 @@ class Block(NamedTuple):
     text: str
 
 
-def blocks(path: Path, encoding: str) -> Generator[Block, None, None]:
+def blocks(packed: io.BufferedReader, encoding: str) -> Generator[Block, None, None]:
     """Reads once from start to end, so a pipe works too. Every line end becomes a line feed."""
     wrong_encoding = (
         f"the text is not {encoding}: name its --encoding, such as cp1252 for a CSV file from "
@@ -39,7 +39,7 @@ def blocks(path: Path, encoding: str) -> Generator[Block, None, None]:
     line = 1
     try:
         with ExitStack() as stack:
-            file = _decoded(_unpacked(path, stack), encoding)
+            file = stack.enter_context(_decoded(_unpacked(packed, stack), encoding))
             while text := file.read(_BLOCK) + file.readline(LONGEST_ROW + 1):
                 if not text.isascii() and (found := _UNDECODED.search(text)):
                     raise Unreadable(wrong_encoding, line + text.count("\n", 0, found.start()))
@@ -53,10 +53,10 @@ def blocks(path: Path, encoding: str) -> Generator[Block, None, None]:
 
 
 def lines(text: Iterable[Block]) -> Iterator[str]:
-    return chain.from_iterable(map(_lines, text))
+    return chain.from_iterable(map(lines_of, text))
 
 
-def _lines(block: Block) -> list[str]:
+def lines_of(block: Block) -> list[str]:
     found = io.StringIO(block.text).readlines()
     if found and len(found[-1]) > LONGEST_ROW:
         raise Unreadable(TOO_LONG, block.line + len(found) - 1)
@@ -70,13 +70,14 @@ def _decoded(file: Any, encoding: str) -> io.TextIOWrapper:
         raise NextpickError(f"unknown encoding {encoding!r}: use a name like cp1252") from None
 
 
-def _unpacked(path: Path, stack: ExitStack) -> Any:
-    file: Any = stack.enter_context(path.open("rb"))
+def _unpacked(file: Any, stack: ExitStack) -> Any:
     if file.peek(2).startswith(b"\x1f\x8b"):
         file = stack.enter_context(gzip.GzipFile(fileobj=file))
     start = file.peek(512)
     if start.startswith(_WORKBOOKS):
         raise Unreadable("this is a workbook or a zip archive: save it as CSV, or unpack it")
+    if start.startswith(b"PAR1"):
+        raise Unreadable("Parquet cannot be read from an archive or a pipe: save it as a file")
     if start[257:263] not in (b"ustar\0", b"ustar "):
         return file
     # LSApp is published as lsapp.tsv.gz, which is a tar archive in spite of its name.

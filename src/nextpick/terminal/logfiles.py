@@ -2,6 +2,8 @@
 
 import functools
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +17,7 @@ from nextpick.schemas.settings import Locale
 from nextpick.terminal.options import Decorator, Handler, settings
 
 if TYPE_CHECKING:
-    from nextpick.logs.log import Log
+    from nextpick.logs.log import Chunk, Log, Tally
 
 _NAMED = 5
 
@@ -34,13 +36,22 @@ class LogFiles:
         from nextpick.logs.reader import read_logs
         from nextpick.schemas.normaliser import Normaliser
 
-        try:
+        with _harmless_errors():
             log = read_logs(self.paths, Normaliser(self.locale), self.reading)
-        except NextpickError as error:
-            raise NextpickError(_text([str(error)])) from None
-        if not quiet and (losses := _losses(log)):
-            click.echo(_text([_totals(log), *losses]), err=True)
+        if not quiet:
+            _report(log)
         return log
+
+    def stream(self, tally: "Tally | None" = None) -> Iterator["Chunk"]:
+        """The same in bounded memory and in file order. See `stream_logs`."""
+        from nextpick.logs.log import Tally
+        from nextpick.logs.reader import stream_logs
+        from nextpick.schemas.normaliser import Normaliser
+
+        tally = tally or Tally()
+        with _harmless_errors():
+            yield from stream_logs(self.paths, Normaliser(self.locale), self.reading, tally)
+        _report(tally)
 
 
 def log_files(*, required: bool = True) -> Decorator:
@@ -51,7 +62,7 @@ def log_files(*, required: bool = True) -> Decorator:
         def gathered(log: tuple[Path, ...], locale: Locale, reading: Reading, **rest: Any) -> None:
             handler(logs=LogFiles(log, locale, reading), **rest)
 
-        file = click.Path(exists=True, dir_okay=False, path_type=Path)
+        file = click.Path(exists=True, path_type=Path)
         argument = click.argument("log", nargs=-1, required=required, type=file)
         return argument(settings(locale=Locale, reading=Reading)(gathered))
 
@@ -68,8 +79,22 @@ def summary(log: "Log") -> str:
             f"Users: {len(users):,} ({_commonest(users)})",
             f"Domains: {len(domains):,} ({_commonest(domains)})",
             f"From {_minute(events[0].time)} to {_minute(events[-1].time)} UTC",
+            f"Selections to score: {log.selections:,}",
         ]
     return _text(lines + _losses(log))
+
+
+@contextmanager
+def _harmless_errors() -> Iterator[None]:
+    try:
+        yield
+    except NextpickError as error:
+        raise NextpickError(_text([str(error)])) from None
+
+
+def _report(tally: "Tally") -> None:
+    if losses := _losses(tally):
+        click.echo(_text([_totals(tally), *losses]), err=True)
 
 
 def _text(lines: list[str]) -> str:
@@ -78,14 +103,15 @@ def _text(lines: list[str]) -> str:
     return "\n".join(map(harmless, lines))
 
 
-def _totals(log: "Log") -> str:
+def _totals(log: "Tally") -> str:
+    repeats = f"{log.repeats:,} repeated, " if log.repeats else ""
     return (
-        f"Rows: {log.rows:,} read, {len(log.events):,} usable, {log.refused.total():,} refused, "
-        f"{log.left_out.total():,} left out"
+        f"Rows: {log.rows:,} read, {log.usable:,} usable, {repeats}"
+        f"{log.refused.total():,} refused, {log.left_out.total():,} left out"
     )
 
 
-def _losses(log: "Log") -> list[str]:
+def _losses(log: "Tally") -> list[str]:
     lines = []
     for reason, count in log.refused.most_common():
         examples = log.examples[reason]
@@ -93,8 +119,12 @@ def _losses(log: "Log") -> list[str]:
         lines += [f"  {example}" for example in examples]
         if count > len(examples):
             lines.append(f"  and {count - len(examples):,} more")
+    if (commonest := log.causes.commonest()) and f"  {commonest[0]}" not in lines:
+        lines.append(f"The commonest cause, in {commonest[1]:,} rows: {commonest[0]}")
+    if log.repeats:
+        lines.append(f"Repeats of an earlier row, which are learned only once: {log.repeats:,}")
     lines += [f"Left out, {why}: {count:,}" for why, count in log.left_out.most_common()]
-    return lines + [f"No rows in {file}" for file in log.empty_files]
+    return lines + [f"No rows in {file}" for file in log.empty_files] + log.notes
 
 
 def _commonest(counts: Counter[str]) -> str:

@@ -130,8 +130,43 @@ def test_aware_calls(read):
 
 
 def test_aware_calls_of_an_iphone_are_not_taken_for_androids(read):
-    with pytest.raises(NextpickError, match=r"line 5: .*iPhone"):
-        read(AWARE_CALLS + f"4,{T}003,d-3,4,9,ef56\n")
+    stages = f"4,{T}003,d-3,3,0,ef56\n" * 2000 + f"5,{T}004,d-3,4,9,ef56\n"
+    log = read(AWARE_CALLS + stages)
+    assert log.events == read(AWARE_CALLS).events
+    assert log.left_out == {"rows from iPhones, which name no contact": 2001}
+
+
+def test_aware_notifications_are_not_openings(read):
+    table = f"timestamp,device_id,package_name,text,sound,vibrate\n{T}000,d-1,org.mail,[],,\n"
+    with pytest.raises(NextpickError, match="notifications, which are not openings"):
+        read(table)
+    assert len(read(table, column=("item=package_name",)).events) == 1
+
+
+def test_phone_makers_call_types(read):
+    codes = {100: "incoming", 1000: "incoming", 1003: "incoming", 1002: "missed", 1005: "missed"}
+    codes |= {101: "outgoing", 1001: "outgoing", 1004: "outgoing"}
+    log = read(json.dumps([CALLS[0] | {"type": code} for code in codes]))
+    assert [event.direction for event in log.events] == list(codes.values())
+
+
+@pytest.mark.parametrize("sort_keys", [False, True], ids=["type first", "events first"])
+def test_activitywatch_of_any_size_on_one_line(read, sort_keys):
+    def bucket(kind, count, data):
+        stamp = "2024-03-18T09:00:00.{:06}+00:00".format
+        events = [{"id": n, "timestamp": stamp(n), "data": data} for n in range(count)]
+        return {"type": kind, "events": events}
+
+    buckets = {
+        "afk": bucket("afkstatus", 600, {"status": "afk"}),
+        "tabs": bucket("web.tab.current", 2, {"app": "no window"}),
+        "window": bucket("currentwindow", 8000, {"app": "edit.exe", "title": "x" * 100}),
+    }
+    log = read(json.dumps({"buckets": buckets}, sort_keys=sort_keys), owner="me")
+    assert {(e.user, e.item, e.offset, e.id) for e in log.events} == {
+        ("me", "edit.exe", None, None)
+    }
+    assert (log.usable, log.left_out.total(), log.refused.total()) == (8000, 602, 0)
 
 
 @pytest.mark.parametrize("column", [(), ("user=user_id", "item=app_name")])
