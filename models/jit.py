@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 from numba import njit, typeof
 from xxhash import xxh32_hexdigest
 
+from nextpick.models.jit_cache import cached
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -27,7 +29,7 @@ def entry(function: F) -> F:
     package = Path(function.__code__.co_filename).relative_to(_MODELS).parts[0]
     sources = sorted((_MODELS / package).rglob("*.py"))
     function.__qualname__ += "_" + xxh32_hexdigest(b"".join(map(Path.read_bytes, sources)))
-    return cast(F, njit(cache=True, **_OPTIONS)(function))
+    return cast(F, cached(njit(**_OPTIONS)(function)))
 
 
 def pinned(function: F, *example: object) -> F:

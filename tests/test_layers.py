@@ -14,6 +14,7 @@ LAYERS = [
     "schemas",
     "logs",
     "models.settings",
+    "models.jit_cache",
     "models.jit",
     "models.measures",
     "models.user.items",

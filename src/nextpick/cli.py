@@ -49,7 +49,9 @@ def main() -> None:
         _fail(error.format_message(), error.exit_code)
     except (NextpickError, OSError) as error:
         _fail(str(error), 1)
-    except click.Abort:
+    except click.Abort as abort:
+        if isinstance(abort.__cause__, EOFError):  # click takes any for a Ctrl-D.
+            _fail(f"a file ended too soon ({abort.__cause__}): is it whole?", 1)
         sys.exit(130)
 
 

@@ -3,36 +3,30 @@
 import asyncio
 import logging
 import time
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager, suppress
-from itertools import combinations
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from logging.handlers import BufferingHandler
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 from kafka import KafkaAdminClient, errors
-from kafka.admin import ConfigResource
+from kafka.net.compat import KafkaNetClient
 
 from nextpick.schemas.errors import NextpickError
+from nextpick.streams.kafka import topic_configs
 from nextpick.streams.kafka.connection import client_options
 from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.streams.kafka.topics import Layout, Topics
 
 log = logging.getLogger(__name__)
 
-MESSAGE_BYTES = 1_000_000
+T = TypeVar("T")
+
 _DEFAULT_PARTITIONS = 12
-_DAY_MS = 86_400_000
-_CLOCK = "message.timestamp.type"
-# A managed cluster may fix these itself, and refuse a topic that names them.
-_DURABILITY = ("unclean.leader.election.enable", "min.insync.replicas")
-_BAD_CONFIG = (
-    errors.PolicyViolationError,
-    errors.InvalidConfigurationError,
-    errors.InvalidRequestError,
-)
+_TRIES = 3  # A broker that has just died is still listed, and may be the one asked.
 
 
 class Unreachable(NextpickError):
@@ -45,66 +39,84 @@ class Cluster:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.topics = Topics.under(connection.topic_prefix)
+        self._addresses = deque(client_options(connection)["bootstrap_servers"])
         self._fixed = asyncio.run(_in_memory_layout(connection, self.topics))
 
     def prepare(self, new: NewTopics) -> Layout:
         """Create the topics that are missing, and refuse ones that would give wrong results."""
-        if self._fixed:
-            return self._fixed
-        topics = self.topics
-        with self._admin() as admin:
-            found = _describe(admin, topics)
-            count = _partition_count(found, topics, new.partitions)
-            replicas = new.replication or min(3, len(admin.describe_cluster()["brokers"]))
-            retention = round(new.retention_days * _DAY_MS)
-            for name in [name for name in topics if name not in found]:
-                _create(admin, name, count, replicas, _wanted(topics, name, replicas, retention))
-            _await_topics(admin, topics)
-            configs = _configs(admin, topics)
-            _check(configs, topics)
-            retention = int(configs[topics.usage]["retention.ms"])
-            for name in set(topics.optional) - set(_describe(admin, topics.optional)):
-                with suppress(errors.AuthorizationError, *_BAD_CONFIG):
-                    wanted = _wanted(topics, name, replicas, retention)
-                    _create(admin, name, count, replicas, wanted)
-            layout = _layout(admin, topics)
-        if not layout.has_imports:
-            log.warning(
-                "`nextpick import` will not work until %s and %s exist with %d partitions, "
-                "and workers may read and write them",
-                *(*topics.optional, count),
-            )
-        return layout
+        return self._fixed or self._ask(lambda admin: _prepare(admin, self.topics, new))
 
     def partitions(self, names: Collection[str], new: NewTopics | None = None) -> int:
         """For a client, which may be allowed to see only these topics.
 
         With `new` it prepares the topics if need be. Without, they must be there.
         """
-        if self._fixed:
-            return self._fixed.partitions
-        with self._admin() as admin:
-            if not new or len(_describe(admin, names)) == len(names):
-                return _common_count(_await_topics(admin, names))
-        return self.prepare(new).partitions
+
+        def count(admin: KafkaAdminClient) -> int:
+            if new and len(_describe(admin, names)) < len(names):
+                return _prepare(admin, self.topics, new).partitions
+            return _common_count(_await_topics(admin, names))
+
+        return self._fixed.partitions if self._fixed else self._ask(count)
 
     def inspect(self) -> Layout:
         """The topics as they are now."""
-        if self._fixed:
-            return self._fixed
-        with self._admin() as admin:
-            return _layout(admin, self.topics)
+        return self._fixed or self._ask(lambda admin: _layout(admin, self.topics))
 
-    @contextmanager
-    def _admin(self) -> Iterator[KafkaAdminClient]:
-        limits = {"bootstrap_timeout_ms": 5_000, "request_timeout_ms": 15_000}
-        try:
-            with closing(KafkaAdminClient(**client_options(self.connection), **limits)) as admin:
-                yield admin
-        except errors.KafkaError as error:
-            if error.retriable or isinstance(error, errors.KafkaTimeoutError):
-                raise _unreachable(self.connection, str(error)) from None
-            raise NextpickError(f"Kafka refused a request about the topics: {error}") from None
+    def _ask(self, question: Callable[[KafkaAdminClient], T]) -> T:
+        """One address at a time, as kafka-python would spend all of its time on a silent one."""
+        for _ in range(max(_TRIES, len(self._addresses))):
+            try:
+                with _admin(self.connection, self._addresses[0]) as admin:
+                    return question(admin)
+            except errors.KafkaError as error:
+                if not (error.retriable or isinstance(error, errors.KafkaTimeoutError)):
+                    raise NextpickError(
+                        f"Kafka refused a request about the topics: {error}"
+                    ) from None
+                cause = str(error)
+                self._addresses.rotate(-1)
+        raise _unreachable(self.connection, cause)
+
+
+@contextmanager
+def _admin(connection: Connection, address: str) -> Iterator[KafkaAdminClient]:
+    with ExitStack() as stack:
+        options = client_options(connection) | {
+            "bootstrap_servers": [address],
+            "bootstrap_timeout_ms": 5_000,
+            "request_timeout_ms": 15_000,
+            # Or each failure to connect leaves a thread and its sockets behind.
+            "kafka_client": lambda **given: stack.enter_context(closing(KafkaNetClient(**given))),
+        }
+        yield stack.enter_context(KafkaAdminClient(**options))
+
+
+def _prepare(admin: KafkaAdminClient, topics: Topics, new: NewTopics) -> Layout:
+    found = _describe(admin, topics)
+    count = _partition_count(found, topics, new.partitions)
+    replicas = new.replication or min(3, len(admin.describe_cluster()["brokers"]))
+
+    def create(name: str, retention: int) -> None:
+        configs = topic_configs.wanted(topics, name, replicas, retention)
+        topic_configs.create(admin, name, count, replicas, configs)
+
+    for name in [name for name in topics if name not in found]:
+        create(name, round(new.retention_days * topic_configs.DAY_MS))
+    _await_topics(admin, topics)
+    configs = topic_configs.read(admin, topics)
+    topic_configs.check(configs, topics)
+    for name in set(topics.optional) - set(_describe(admin, topics.optional)):
+        with suppress(errors.AuthorizationError, *topic_configs.BAD_CONFIG):
+            create(name, int(configs[topics.usage]["retention.ms"]))
+    layout = _layout(admin, topics)
+    if not layout.has_imports:
+        log.warning(
+            "`nextpick import` will not work until %s and %s exist with %d partitions, "
+            "and workers may read and write them",
+            *(*topics.optional, count),
+        )
+    return layout
 
 
 async def _in_memory_layout(connection: Connection, topics: Topics) -> Layout | None:
@@ -117,7 +129,10 @@ async def _in_memory_layout(connection: Connection, topics: Topics) -> Layout | 
     logging.getLogger("aiokafka").addHandler(complaints)
     try:
         await client.start()
-        if not (await client.describe_cluster())["cluster_id"].startswith("mockCluster"):
+        try:
+            if not (await client.describe_cluster())["cluster_id"].startswith("mockCluster"):
+                return None
+        except KafkaError:  # The login worked, but the broker that it then picked is away.
             return None
         names = [*topics, *topics.optional]
         made = await client.describe_topics(names)
@@ -206,72 +221,3 @@ def _unequal(found: dict[str, Any], asked: int | None) -> NextpickError:
         f"partition counts differ ({', '.join(counts)}), which would split users: "
         "give the odd topic the same count, or use another --topic-prefix"
     )
-
-
-def _wanted(topics: Topics, name: str, replicas: int, retention: int) -> dict[str, object]:
-    # Kafka deletes and compacts only closed segments, so they must close on time.
-    configs: dict[str, object] = {
-        "min.insync.replicas": max(1, replicas - 1),
-        "unclean.leader.election.enable": "false",
-        "max.message.bytes": 1_048_588,
-        "segment.ms": _DAY_MS,
-    }
-    if name == topics.state:
-        return configs | {
-            "cleanup.policy": "compact",
-            "segment.bytes": 64 * 2**20,
-            "max.compaction.lag.ms": _DAY_MS,
-        }
-    configs |= {"cleanup.policy": "delete", "retention.ms": retention}
-    if 0 < retention < _DAY_MS:
-        configs["segment.ms"] = retention
-    if name in (*topics.inputs, *topics.optional):
-        configs[_CLOCK] = "LogAppendTime"
-    return configs
-
-
-def _create(
-    admin: KafkaAdminClient, name: str, partitions: int, replicas: int, configs: dict[str, object]
-) -> None:
-    """Leaves out as few of the durability settings as the cluster demands."""
-    spec = {"num_partitions": partitions, "replication_factor": replicas}
-    for left_out in (each for size in range(3) for each in combinations(_DURABILITY, size)):
-        kept = {key: str(value) for key, value in configs.items() if key not in left_out}
-        (reply,) = admin.create_topics({name: spec | {"configs": kept}}, raise_errors=False)[
-            "topics"
-        ]
-        error = errors.for_code(reply["error_code"])
-        if error in (errors.NoError, errors.TopicAlreadyExistsError):
-            admin.wait_for_topics([name])
-            return
-        if error not in _BAD_CONFIG:
-            break
-    raise error(f"cannot create {name}: {reply.get('error_message')}")
-
-
-def _configs(admin: KafkaAdminClient, names: Collection[str]) -> dict[str, dict[str, str]]:
-    resources = [ConfigResource("topic", name) for name in names]
-    described = admin.describe_configs(resources, config_filter="all")["topic"]
-    return {
-        name: {key: entry["value"] for key, entry in configs.items()}
-        for name, configs in described.items()
-    }
-
-
-def _check(configs: dict[str, dict[str, str]], topics: Topics) -> None:
-    for name, config in configs.items():
-        if not config:
-            raise NextpickError(
-                f"cannot read the settings of topic {name}, to check that it loses nothing: "
-                "grant DescribeConfigs on the topics in the ACLs"
-            )
-        policy = "compact" if name == topics.state else "delete"
-        if config["cleanup.policy"] != policy:
-            raise NextpickError(f"topic {name} would lose records: set cleanup.policy={policy}")
-        if int(config["max.message.bytes"]) < MESSAGE_BYTES:
-            raise NextpickError(f"topic {name} needs max.message.bytes of {MESSAGE_BYTES} or more")
-    if others := [name for name in topics.inputs if configs[name].get(_CLOCK) != "LogAppendTime"]:
-        log.warning(
-            "publishers' clocks decide what came before a `forget` on %s: set %s=LogAppendTime",
-            *(", ".join(others), _CLOCK),
-        )

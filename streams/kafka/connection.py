@@ -12,17 +12,21 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import ProducerClosed
 
 from nextpick.schemas.errors import NextpickError
+from nextpick.streams.kafka.oauth import Tokens
+from nextpick.streams.kafka.patches import patch_aiokafka
 from nextpick.streams.kafka.settings import Connection
 
 _BATCH_BYTES = 256 * 1024  # A larger record travels alone.
-_ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?")
+_ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?)(?::(\d{1,5}))?", re.A)
+
+patch_aiokafka()
 
 
 @cache
 def client_options(connection: Connection) -> dict[str, Any]:
     """Raises `NextpickError` when the settings contradict each other."""
     brokers = [address.strip() for address in connection.brokers.split(",")]
-    if not all(map(_ADDRESS.fullmatch, brokers)):
+    if not all(map(_is_address, brokers)):
         raise NextpickError("--brokers is not a list of HOST:PORT, like 127.0.0.1:9092")
     protocol = connection.security_protocol
     options: dict[str, Any] = {
@@ -34,15 +38,31 @@ def client_options(connection: Connection) -> dict[str, Any]:
         options["ssl_context"] = _tls(connection)
     elif connection.ssl_ca_file or connection.ssl_cert_file or connection.ssl_key_file:
         raise NextpickError("a TLS file is set, so --security-protocol must be SSL or SASL_SSL")
-    if protocol.startswith("SASL"):
-        if not (connection.sasl_username and connection.sasl_password):
-            raise NextpickError(f"{protocol} needs --sasl-username and NEXTPICK_SASL_PASSWORD")
-        options["sasl_mechanism"] = connection.sasl_mechanism
-        options["sasl_plain_username"] = connection.sasl_username
-        options["sasl_plain_password"] = connection.sasl_password
-    elif connection.sasl_username or connection.sasl_password:
-        raise NextpickError("a login is set, so --security-protocol must be one with SASL")
-    return options
+    return options | _login(connection)
+
+
+def _is_address(text: str) -> bool:
+    found = _ADDRESS.fullmatch(text)
+    return found is not None and 0 < int(found[2] or 9092) < 2**16
+
+
+def _login(connection: Connection) -> dict[str, Any]:
+    name, password = connection.sasl_username, connection.sasl_password
+    has_oauth = any(value for key, value in vars(connection).items() if key.startswith("oauth_"))
+    if not connection.security_protocol.startswith("SASL"):
+        if name or password or has_oauth:
+            raise NextpickError("a login is set, so --security-protocol must be one with SASL")
+        return {}
+    login = {"sasl_mechanism": connection.sasl_mechanism}
+    if connection.sasl_mechanism == "OAUTHBEARER":
+        return login | {"sasl_oauth_token_provider": Tokens(connection)}
+    if has_oauth:
+        raise NextpickError("an --oauth-* setting is set, so --sasl-mechanism must be OAUTHBEARER")
+    if not (name and password):
+        raise NextpickError(
+            f"{connection.security_protocol} needs --sasl-username and NEXTPICK_SASL_PASSWORD"
+        )
+    return login | {"sasl_plain_username": name, "sasl_plain_password": password}
 
 
 @asynccontextmanager

@@ -1,11 +1,21 @@
 """Clusters as other people run them."""
 
+import asyncio
+import socket
+import threading
+
 import pytest
+import uvloop
+from aiokafka import conn
+from aiokafka.errors import KafkaConnectionError
+from aiokafka.protocol.metadata import MetadataRequest
 from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource
 
+from nextpick.deploy.broker import free_port
 from nextpick.schemas.errors import NextpickError
-from nextpick.streams.kafka.cluster import Cluster
+from nextpick.streams.kafka.cluster import Cluster, Unreachable
+from nextpick.streams.kafka.connection import client_options, producing
 from nextpick.streams.kafka.settings import Connection, NewTopics
 from tests.rig import Rig, nextpick, until
 
@@ -104,3 +114,43 @@ def test_a_cluster_that_refuses_a_setting(bare, monkeypatch, fixed, error, kept)
     else:
         with pytest.raises(NextpickError, match=f"{fixed} is fixed"):
             cluster(bare).prepare(NewTopics(partitions=1))
+
+
+@pytest.mark.parametrize("address", ["a..b:1", "x" * 64, "a:0", "a:65536", "a:1,", "a:\u0661"])
+def test_an_impossible_address_is_refused(address):
+    with pytest.raises(NextpickError, match="HOST:PORT"):
+        client_options(Connection(brokers=address))
+
+
+def test_an_address_that_accepts_and_never_answers(bare):
+    async def start_producers(connection):
+        for _ in range(6):  # Each tries the addresses in an order of its own.
+            async with asyncio.timeout(10), producing(connection) as producer:
+                assert await producer.partitions_for(bare.topics.usage) == {0}
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        connection = Connection(f"127.0.0.1:{silent.getsockname()[1]},{bare.brokers}", bare.prefix)
+        Cluster(connection).prepare(NewTopics(partitions=1))
+        asyncio.run(start_producers(connection))
+
+
+def test_an_outage_leaves_no_thread_behind(bare, monkeypatch):
+    made, connect = cluster(bare), KafkaAdminClient.__init__
+    dead = {"bootstrap_servers": f"127.0.0.1:{free_port()}", "bootstrap_timeout_ms": 50}
+    monkeypatch.setattr(KafkaAdminClient, "__init__", lambda a, **kw: connect(a, **kw | dead))
+    before = set(threading.enumerate())
+    with pytest.raises(Unreachable):
+        made.inspect()
+    assert set(threading.enumerate()) <= before
+
+
+def test_a_request_on_a_socket_that_was_just_reset_can_be_retried(kafka):
+    async def scenario():
+        connection = await conn.create_conn("127.0.0.1", kafka.port)
+        connection._read_task.cancel()  # It has not had its turn to notice yet.
+        connection._writer.transport.abort()
+        await connection._closed_fut
+        with pytest.raises(KafkaConnectionError):
+            await connection.send(MetadataRequest([]))
+
+    uvloop.run(scenario())

@@ -16,7 +16,7 @@ from nextpick.schemas import limits, synthetic
 from nextpick.schemas.normaliser import Normaliser
 from nextpick.schemas.settings import Locale
 from nextpick.streams.handlers.processor import PartitionContext, Processor
-from nextpick.streams.kafka.cluster import MESSAGE_BYTES
+from nextpick.streams.kafka.topic_configs import MESSAGE_BYTES
 from nextpick.streams.kafka.topics import Layout, Topics, partition_of
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.metrics import Metrics

@@ -1,9 +1,10 @@
-"""TLS, SASL and ACLs, against a real broker that demands them."""
+"""TLS, SASL, OAuth and ACLs, against a real broker that demands them."""
 
 import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 import trustme
@@ -11,7 +12,10 @@ from cryptography.hazmat.primitives import serialization
 from kafka import admin as kafka_admin
 
 from nextpick.deploy.broker import LocalKafka, free_port
-from tests.rig import T0, Rig, names, nextpick, until
+from nextpick.streams.kafka.cluster import Cluster
+from nextpick.streams.kafka.settings import Connection, NewTopics
+from tests.rig import ROOT, T0, Rig, names, nextpick, until, usage
+from tests.streams.token_server import SECRET, TokenServer
 
 PASSWORD = "correct-horse-7"
 # The table in docs/operations.md.
@@ -49,7 +53,12 @@ def secure(real_kafka, tmp_path_factory):
         "ssl.truststore.location": str(folder / "ca.pem"),
         "ssl.principal.mapping.rules": "RULE:^.*CN=([a-z]+).*$/$1/",
         "listener.name.ssl.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        # Kafka's own validator of unsigned tokens. It checks their subject, scope and expiry.
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": f"{modules}.oauthbearer."
+        'OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker" '
+        'unsecuredValidatorRequiredScope="kafka";',
+        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": "3600000",
         "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
         "listener.name.sasl_ssl.plain.sasl.jaas.config": f"{modules}.plain.PlainLoginModule "
@@ -74,7 +83,9 @@ def rig(secure, tmp_path):
 def environment(secure, rig, user, mechanism="PLAIN", **changes):
     _, ports, folder = secure
     settings = {"topic_prefix": rig.prefix, "ssl_ca_file": folder / "ca.pem", "partitions": 2}
-    if mechanism:
+    if mechanism == "OAUTHBEARER":
+        settings |= {"security_protocol": "SASL_SSL", "sasl_mechanism": mechanism}
+    elif mechanism:
         settings |= {"security_protocol": "SASL_SSL", "sasl_mechanism": mechanism}
         settings |= {"sasl_username": user, "sasl_password": PASSWORD}
     else:
@@ -84,8 +95,13 @@ def environment(secure, rig, user, mechanism="PLAIN", **changes):
     return os.environ | {f"NEXTPICK_{k.upper()}": str(v) for k, v in settings.items()}
 
 
-def grant(rig, worker_acls):
-    wanted = [("worker", kind, rig.prefix, op) for kind, ops in worker_acls.items() for op in ops]
+def grant(rig, worker_acls, prefixes=None):
+    wanted = [
+        ("worker", kind, prefix, op)
+        for kind, ops in worker_acls.items()
+        for op in ops
+        for prefix in (prefixes if prefixes and kind == "TOPIC" else [rig.prefix])
+    ]
     wanted += [("app", "TOPIC", getattr(rig.topics, t), op) for t, op in CLIENT_ACLS.items()]
     acls = [
         kafka_admin.ACL(
@@ -141,9 +157,75 @@ def test_a_wrong_setting_gets_one_line_without_the_secret(secure, rig, change, c
     assert cause in line and PASSWORD not in line
 
 
-@pytest.mark.parametrize("missing", ["GROUP", "TRANSACTIONAL_ID"])
+@pytest.mark.parametrize(
+    "missing", [{"GROUP": []}, {"TRANSACTIONAL_ID": []}, {"TOPIC": ["CREATE", "READ", "WRITE"]}]
+)
 def test_a_missing_acl_stops_the_worker(secure, rig, missing):
-    grant(rig, WORKER_ACLS | {missing: []})
+    grant(rig, WORKER_ACLS | missing)
     worker = rig.worker("--model=mru", env=environment(secure, rig, "worker"))
     assert worker.wait() == 1
-    assert "ACLs" in worker.lines[-1]
+    assert "ACLs" in worker.lines[-1] and "Traceback" not in worker.log
+
+
+def test_rights_to_only_the_six_topics_are_enough(secure, rig):
+    _, ports, folder = secure
+    grant(rig, WORKER_ACLS, prefixes=list(rig.topics))
+    login = {"sasl_mechanism": "PLAIN", "sasl_username": "worker", "sasl_password": PASSWORD}
+    address = f"127.0.0.1:{ports['SASL_SSL']}"
+    cluster = Cluster(Connection(address, rig.prefix, "SASL_SSL", folder / "ca.pem", **login))
+    assert not cluster.prepare(NewTopics(partitions=2)).has_imports
+    grant(rig, {"TOPIC": ["DESCRIBE"]})
+    rig.create()
+    assert not cluster.inspect().has_imports
+    grant(rig, WORKER_ACLS)
+    until(lambda: cluster.inspect().has_imports, 10)
+
+
+@pytest.fixture
+def issuer():
+    with TokenServer(seconds=4).running() as server:
+        yield server
+
+
+def oauth(secure, rig, issuer, **changes):
+    client = {"oauth_token_url": issuer.url, "oauth_client_id": "worker", "oauth_scope": "kafka"}
+    client |= {"oauth_client_secret": SECRET, "oauth_extension": "cluster=one"}
+    return environment(secure, rig, None, "OAUTHBEARER", **client | changes)
+
+
+def test_a_worker_outlives_its_tokens_and_an_outage_of_their_endpoint(secure, rig, issuer):
+    grant(rig, WORKER_ACLS)
+    env = oauth(secure, rig, issuer)
+    worker = rig.worker("--model=mru", "--session-seconds=10", env=env).ready()
+    sent, issued = 0, len(issuer.tokens)
+    while len(issuer.tokens) < issued + 2:  # Only an ended session asks for another.
+        sent += len(rig.send("usage", usage("u", sent, "mail")))
+        time.sleep(0.1)
+        assert sent < 300
+    assert rig.command("predict", "u")["events_seen"] == sent
+    assert worker.metric("restarts_total") == 0 and worker.metric("recovery_seconds_count") == 1
+
+    issuer.is_down = True
+    until(lambda: issuer.refusals >= 2)
+    rig.send("usage", usage("u", sent, "maps"))
+    issuer.is_down = False
+    assert rig.command("predict", "u")["events_seen"] == sent + 1
+
+    provider = {"oauth_provider": "tests.streams.token_server:Provider"}
+    env = environment(secure, rig, None, "OAUTHBEARER", **provider)
+    reply = nextpick("send", "predict", "--user=u", "--json", env=env, cwd=ROOT)
+    assert names(json.loads(reply.stdout)) == ["maps", "mail"]
+    assert worker.stop() == 0 and "gave no token" in worker.log
+    assert not [secret for secret in (SECRET, *issuer.tokens) if secret in worker.log]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"oauth_client_secret": SECRET + "!"}, "gave no token: HTTP Error 401"),
+        ({"oauth_scope": "other"}, "Kafka refused the token"),
+    ],
+)
+def test_a_refused_client_or_token_gets_one_line(secure, rig, issuer, change, cause):
+    (line,) = nextpick("tail", env=oauth(secure, rig, issuer, **change)).stderr.splitlines()
+    assert cause in line and SECRET not in line

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -15,7 +16,14 @@ Decorator = Callable[[Handler], Handler]
 def option(flag: str, *names: str, **attributes: Any) -> Decorator:
     """A click option that can also be set as NEXTPICK_<FLAG>."""
     variable = "NEXTPICK_" + flag.removeprefix("--").replace("-", "_").upper()
+    attributes.setdefault("callback", _finite)
     return click.option(flag, *names, envvar=variable, show_default=True, **attributes)
+
+
+def _finite(_context: click.Context, _flag: click.Parameter, value: object) -> object:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise click.BadParameter(f"{value} is not a finite number.")
+    return value
 
 
 def settings(**groups: type[Any]) -> Decorator:
