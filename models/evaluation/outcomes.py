@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,15 @@ from nextpick.schemas import limits
 Measure = Callable[[int], float]
 
 MRR = "mrr"
+_THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+class Threshold(NamedTuple):
+    """The share of lists whose first item has this probability or more, and how many are right."""
+
+    threshold: float
+    fires: float
+    right: float | None
 
 
 @cache
@@ -31,10 +41,14 @@ def _by_position(measure: Measure) -> np.ndarray:
 
 @dataclass
 class Outcomes:
-    """The arrays run over selections, user after user. `sizes` is how many each user has."""
+    """The arrays run over selections, user after user. `sizes` is how many each user has.
+
+    `events` has each selection's place in its user's timeline.
+    """
 
     users: np.ndarray
     sizes: np.ndarray
+    events: np.ndarray
     positions: dict[str, np.ndarray]
     confidences: dict[str, np.ndarray]
 
@@ -62,6 +76,7 @@ class Outcomes:
         return Outcomes(
             self.users[sizes > 0],
             sizes[sizes > 0],
+            self.events[kept],
             {label: values[kept] for label, values in self.positions.items()},
             {label: values[kept] for label, values in self.confidences.items()},
         )
@@ -88,6 +103,17 @@ class Outcomes:
             np.bincount(bins, sums, measures.CALIBRATION_BINS) for sums in (None, chances, hits)
         )
         return lists, expected, seen
+
+    def prelaunch(self, label: str) -> list[Threshold]:
+        """Pooled over selections. A model that gives no probabilities has none."""
+        if label not in self.confidences:
+            return []
+        hits = self.positions[label] == 1
+        fired = {least: hits[self.confidences[label] >= least] for least in _THRESHOLDS}
+        return [
+            Threshold(least, len(right) / len(hits), float(right.mean()) if len(right) else None)
+            for least, right in fired.items()
+        ]
 
     def calibration_error(self, label: str) -> float | None:
         """The mean gap between the first item's probability and how often it is the choice."""

@@ -37,20 +37,23 @@ class Plan:
         settings: EvaluationSettings,
         tuning: Tuning | None = None,
         zone: tzinfo | None = None,
-        *,
-        paper_sweeps: bool = False,
     ) -> None:
         self.settings, self.tuning, self.zone = settings, tuning or Tuning(), zone
         names = MODELS if settings.models == "all" else _split(settings.models)
-        self.models = list(dict.fromkeys([BASELINE, *names]))
+        self.baseline = settings.baseline
+        self.models = list(dict.fromkeys([BASELINE, settings.baseline, *names]))
         for name in self.models:
             predictor_class(name)
         self.lengths = _lengths(settings.recall)
-        usual = [s for s in PAPER_SWEEPS if paper_sweeps and model_of(s) in self.models]
-        self.sweeps = dict(map(_sweep, [*usual, *settings.sweep]))
+        self.sweeps = dict(map(_sweep, settings.sweep))
         if settings.cross_validate:
             self._check_folding()
         self.trials(self.tuning)
+
+    def add_paper_sweeps(self) -> None:
+        """The app paper's, for the models that are scored, unless the user gave other values."""
+        usual = (entry for entry in PAPER_SWEEPS if model_of(entry) in self.models)
+        self.sweeps = dict(map(_sweep, usual)) | self.sweeps
 
     def config(self, names: list[str], tuning: Tuning | None = None) -> ModelConfig:
         """Runs these models for every user."""

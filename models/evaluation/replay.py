@@ -25,7 +25,7 @@ Timeline = list[Event]  # One user's events, in time order.
 
 @dataclass
 class Trace:
-    """`positions` and `confidences` have an entry for each selection, user after user.
+    """`events`, `positions` and `confidences` have an entry for each selection, user after user.
 
     A confidence is the probability of the list's first item, or NaN. A model that gives no
     probabilities has none. `unlearned` counts repeats, and refusals by reason.
@@ -33,6 +33,7 @@ class Trace:
 
     positions: dict[str, "array[int]"]
     confidences: dict[str, "array[float]"]
+    events: "array[int]" = field(default_factory=lambda: array("i"))
     selections: dict[str, int] = field(default_factory=dict)
     unlearned: Counter[str] = field(default_factory=Counter)
     domains: set[str] = field(default_factory=set)
@@ -81,12 +82,13 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
         (name, trace.positions[label].append, trace.confidences[label])
         for label, name in trial.labels.items()
     ]
-    scored = next(iter(trace.positions.values()))
+    scored: list[Event] = []
     moment, only = settings.moment, settings.domain
 
     def observe(domain: Domain, event: Event, context: Context) -> None:
         if only and domain.name != only:
             return
+        scored.append(event)
         if moment == "ahead":
             context = domain.last
         slot = domain.items.slots.get(event.item)
@@ -99,8 +101,18 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
                 confidences.append(chances[0] if slots else nan)
 
     for events in users:
-        profile, before = Profile(events[0].user, trial.config), len(scored)
+        profile = Profile(events[0].user, trial.config)
+        scored.clear()
         trace.unlearned.update(play(profile, events, observe))
-        trace.selections[profile.user] = len(scored) - before
+        trace.selections[profile.user] = len(scored)
+        trace.events.extend(_places(scored, events))
         trace.domains.update(profile.domains)
     return trace
+
+
+def _places(some: Timeline, timeline: Timeline) -> Iterable[int]:
+    """Where each of `some` stands in the timeline."""
+    if len(some) == len(timeline):
+        return range(len(some))
+    places = {id(event): place for place, event in enumerate(timeline)}
+    return [places[id(event)] for event in some]

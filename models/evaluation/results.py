@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol, TypeVar
@@ -15,7 +15,10 @@ from nextpick.models.evaluation.outcomes import Outcomes
 from nextpick.models.evaluation.parallel import spread
 from nextpick.models.evaluation.plan import Plan
 from nextpick.models.evaluation.replay import Timeline, Trace, batches, replay, timelines
+from nextpick.models.evaluation.summary import Summary
+from nextpick.models.evaluation.verdict import Verdict, verdict
 from nextpick.models.settings import Tuning
+from nextpick.schemas import limits
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.events import Event
 
@@ -39,17 +42,48 @@ class Results:
 
     plan: Plan
     outcomes: Outcomes
-    timelines: list[Timeline]
+    timelines: dict[str, Timeline]
     events_read: int
     users_left_out: int
     unlearned: Counter[str]
     domains: list[str]
 
+    @cached_property
     def scored(self) -> Outcomes:
         """The selections that the protocol scores."""
         if self.plan.settings.protocol == "all":
             return self.outcomes
         return self.outcomes.where(self.outcomes.in_last_fifth())
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary(self.scored, self.plan)
+
+    @cached_property
+    def ranked(self) -> list[str]:
+        """The models, best first."""
+        return sorted(self.plan.models, key=lambda model: -self.summary.estimate(model).mean)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return verdict(self.scored, self.plan)
+
+    @cached_property
+    def verdict_by_domain(self) -> dict[str, Verdict]:
+        if len(self.domains) == 1:
+            return {self.domains[0]: self.verdict}
+        domains = np.array([event.domain for event in self.selections(self.scored)], object)
+        return {
+            domain: verdict(self.scored.where(domains == domain), self.plan)
+            for domain, _ in Counter(domains).most_common(limits.DOMAINS)
+        }
+
+    def selections(self, outcomes: Outcomes) -> list[Event]:
+        """The event behind each of these outcomes."""
+        users = outcomes.each(outcomes.users)
+        return [
+            self.timelines[u][at] for u, at in zip(users, outcomes.events.tolist(), strict=True)
+        ]
 
 
 def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Results:
@@ -65,17 +99,17 @@ def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Resul
             tunings = list(progress(fitted, len(groups), "Fitting priors"))
         tasks = list(_tasks(groups, tunings, plan))
         traces = list(progress(spread(tasks, settings.jobs), len(tasks), "Scoring"))
-    outcomes = _joined(traces)
+    main = traces[:: len(plan.trials(plan.tuning))]
+    outcomes = _joined(traces, main)
     # Only now is it known which selections were repeats.
     outcomes = outcomes.where(outcomes.each(outcomes.sizes >= settings.min_events))
     if not len(outcomes.users):
         raise _nothing_to_score(plan)
-    main = traces[:: len(plan.trials(plan.tuning))]
     by_user = {timeline[0].user: timeline for timeline in users}
     return Results(
         plan,
         outcomes,
-        [by_user[user] for user in outcomes.users],
+        {user: by_user[user] for user in outcomes.users},
         len(events),
         len(everyone) - len(outcomes.users),
         sum((trace.unlearned for trace in main), Counter()),
@@ -116,12 +150,12 @@ def _tasks(
             yield from (partial(replay, batch, trial, plan.settings) for trial in trials)
 
 
-def _joined(traces: list[Trace]) -> Outcomes:
-    selections: dict[str, int] = {}
+def _joined(traces: list[Trace], main: list[Trace]) -> Outcomes:
+    """`main` has one trace for each batch of users."""
+    selections = {user: count for trace in main for user, count in trace.selections.items()}
     positions: dict[str, list[Any]] = defaultdict(list)
     confidences: dict[str, list[Any]] = defaultdict(list)
     for trace in traces:
-        selections |= trace.selections
         for label, values in trace.positions.items():
             positions[label].append(values)
             if trace.confidences[label]:
@@ -129,6 +163,7 @@ def _joined(traces: list[Trace]) -> Outcomes:
     return Outcomes(
         np.array(list(selections), object),
         np.array(list(selections.values())),
+        np.concatenate([trace.events for trace in main]),
         {label: np.concatenate(parts) for label, parts in positions.items()},
         {label: np.concatenate(parts) for label, parts in confidences.items()},
     )

@@ -9,6 +9,7 @@ from nextpick.schemas.settings import setting
 @dataclass(frozen=True)
 class EvaluationSettings:
     models: str = setting("all", "The models to score, as a,b. mru is always among them.")
+    baseline: str = setting("mru", "The model to compare with: the one that you serve today.")
     moment: Literal["now", "ahead"] = setting(
         "now", "Score the reply to a request at each selection, or the list published before it."
     )

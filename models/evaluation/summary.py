@@ -1,80 +1,79 @@
 """Each model's scores, with bootstrap intervals over users."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpick.models.evaluation.outcomes import MRR, Outcomes, named_measures
 from nextpick.models.evaluation.plan import Plan
-from nextpick.models.registry import BASELINE
 
-EARLY = 100
+FIRST, EARLY = 5, 100  # Selections of a user who is quite new, and of one who is still settling.
+DRAWS_AT_ONCE = 2**21
 _BOUNDS = (2.5, 97.5)
-_DRAWS_AT_ONCE = 2**21
 
 Interval = tuple[float, float]
 
 
 class Estimate(NamedTuple):
-    """A mean over users and its difference from mru. One user gives no intervals."""
+    """A mean over users. One user gives no interval."""
 
     mean: float
     interval: Interval | None
-    difference: float
-    difference_interval: Interval | None
+
+
+class Difference(NamedTuple):
+    """The mean of each user's difference between two models, and the share who gain."""
+
+    mean: float
+    interval: Interval | None
     users_above: float
 
 
-@dataclass
 class Summary:
-    estimates: dict[str, Estimate]
-    early_mrr: float
-    calibration_error: float | None
+    """All scores share their samples of users, so the differences are paired."""
 
+    def __init__(self, outcomes: Outcomes, plan: Plan) -> None:
+        self.outcomes, self.measures = outcomes, named_measures(plan.lengths)
+        keys = [(label, name) for label in outcomes.positions for name in self.measures]
+        scores = np.array([outcomes.by_user(label, self.measures[name]) for label, name in keys])
+        samples = resampled_means(scores, plan.settings.resamples, plan.settings.seed)
+        self.by_user = dict(zip(keys, scores, strict=True))
+        self._samples = dict(zip(keys, samples, strict=True))
+        self._early = {n: outcomes.where(outcomes.order() < n) for n in (FIRST, EARLY)}
 
-def summarise(outcomes: Outcomes, plan: Plan) -> dict[str, Summary]:
-    """By label. All scores share their samples of users, so the differences are paired."""
-    measures, labels = named_measures(plan.lengths), list(outcomes.positions)
-    scores = np.empty((len(labels), len(measures), len(outcomes.users)))
-    for row, label in enumerate(labels):
-        scores[row] = [outcomes.by_user(label, measure) for measure in measures.values()]
-    samples = resampled_means(scores, plan.settings.resamples, plan.settings.seed)
-    base, several = labels.index(BASELINE), len(outcomes.users) > 1
+    def estimate(self, label: str, measure: str = MRR) -> Estimate:
+        key = label, measure
+        return Estimate(float(self.by_user[key].mean()), self._interval(self._samples[key]))
 
-    def estimate(row: int, column: int) -> Estimate:
-        gains = scores[row, column] - scores[base, column]
-        return Estimate(
-            float(scores[row, column].mean()),
-            _interval(samples[row, column]) if several else None,
-            float(gains.mean()),
-            _interval(samples[row, column] - samples[base, column]) if several else None,
-            float((gains > 1e-12).mean()),
-        )
+    def difference(self, label: str, other: str, measure: str = MRR) -> Difference:
+        gains = self.by_user[label, measure] - self.by_user[other, measure]
+        interval = self._interval(self._samples[label, measure] - self._samples[other, measure])
+        return Difference(float(gains.mean()), interval, float((gains > 1e-12).mean()))
 
-    early = outcomes.where(outcomes.order() < EARLY)
-    return {
-        label: Summary(
-            {name: estimate(row, column) for column, name in enumerate(measures)},
-            early.mean(label, measures[MRR]),
-            outcomes.calibration_error(label),
-        )
-        for row, label in enumerate(labels)
-    }
+    def early_mrr(self, label: str, selections: int = EARLY) -> float:
+        """Over each user's `FIRST` or `EARLY` selections."""
+        return self._early[selections].mean(label, self.measures[MRR])
+
+    def scores(self, label: str) -> dict[str, float | None]:
+        """Every figure of one model, by the name it has in JSON and in Python."""
+        return {
+            **{name: self.estimate(label, name).mean for name in self.measures},
+            **{f"mrr_first_{n}": self.early_mrr(label, n) for n in self._early},
+            "calibration_error": self.outcomes.calibration_error(label),
+        }
+
+    def _interval(self, samples: np.ndarray) -> Interval | None:
+        low, high = np.percentile(samples, _BOUNDS).tolist()
+        return (low, high) if len(self.outcomes.users) > 1 else None
 
 
 def resampled_means(scores: np.ndarray, resamples: int, seed: int) -> np.ndarray:
-    """Replace the last axis, the users, with the means of samples drawn with replacement."""
-    users, generator = scores.shape[-1], np.random.default_rng(seed)
-    rows, at_once, means = scores.reshape(-1, users), max(1, _DRAWS_AT_ONCE // users), []
+    """Replace the columns, the users, with the means of samples drawn with replacement."""
+    users, generator = scores.shape[1], np.random.default_rng(seed)
+    at_once, means = max(1, DRAWS_AT_ONCE // users), []
     for done in range(0, resamples, at_once):
         count = min(at_once, resamples - done)
         draws = generator.integers(users, size=(count, users)) + np.arange(count)[:, None] * users
         times_drawn = np.bincount(draws.ravel(), minlength=draws.size).reshape(count, users)
-        means.append(rows @ times_drawn.T.astype(float) / users)
-    return np.hstack(means).reshape(*scores.shape[:-1], resamples)
-
-
-def _interval(samples: np.ndarray) -> Interval:
-    low, high = np.percentile(samples, _BOUNDS).tolist()
-    return low, high
+        means.append(scores @ times_drawn.T.astype(float) / users)
+    return np.hstack(means)

@@ -8,8 +8,9 @@ import numpy as np
 
 from nextpick.models.config import ModelConfig
 from nextpick.models.evaluation.parallel import spread
+from nextpick.models.evaluation.plan import Plan
 from nextpick.models.evaluation.replay import Timeline, batches, play
-from nextpick.models.evaluation.results import Progress, Results
+from nextpick.models.evaluation.results import Progress
 from nextpick.models.predictor import Context
 from nextpick.models.settings import Tuning
 from nextpick.models.user.domain import Domain
@@ -26,7 +27,6 @@ class Pair:
     """A user and an item: its selections by hour, in the first and the second half of them."""
 
     user: str
-    item: str
     early: np.ndarray
     late: np.ndarray
     others: np.ndarray  # The same user's selections of all other items, by hour.
@@ -51,14 +51,14 @@ class Survey:
     pairs: list[Pair] = field(default_factory=list)
 
 
-def survey(results: Results, progress: Progress) -> list[Survey]:
-    """In the order of the run's users."""
-    config, settings = results.plan.config(["fr", "mfu"], _FREQUENCY_ONLY), results.plan.settings
+def survey(users: list[Timeline], plan: Plan, progress: Progress) -> list[Survey]:
+    """Of each user's outgoing calls. Every user must have one."""
+    config, settings = plan.config(["fr", "mfu"], _FREQUENCY_ONLY), plan.settings
 
     def of_batch(users: list[Timeline]) -> list[Survey]:
         return [_survey(events, config, settings.domain) for events in users]
 
-    tasks = [partial(of_batch, batch) for batch in batches(results.timelines)]
+    tasks = [partial(of_batch, batch) for batch in batches(users)]
     done = progress(spread(tasks, settings.jobs), len(tasks), "Surveying users")
     return [user for batch in done for user in batch]
 
@@ -69,7 +69,7 @@ def _survey(events: Timeline, config: ModelConfig, only: str | None) -> Survey:
     common: dict[int, list[tuple[int, int]]] = defaultdict(list)
 
     def observe(domain: Domain, event: Event, context: Context) -> None:
-        if only and domain.name != only:
+        if event.direction is None or (only and domain.name != only):
             return
         chosen.append((domain.name, event.item))
         hours[chosen[-1]].append(context.hour)
@@ -88,10 +88,10 @@ def _survey(events: Timeline, config: ModelConfig, only: str | None) -> Survey:
         {k: tuple(np.mean(counts, axis=0) / k) for k, counts in common.items()},
     )
     everything = _by_hour([hour for seen in hours.values() for hour in seen])
-    for (_, item), seen in hours.items():
+    for seen in hours.values():
         if len(seen) >= PAIR_SELECTIONS:
             early, late = _by_hour(seen[: len(seen) // 2]), _by_hour(seen[len(seen) // 2 :])
-            found.pairs.append(Pair(events[0].user, item, early, late, everything - early - late))
+            found.pairs.append(Pair(events[0].user, early, late, everything - early - late))
     return found
 
 

@@ -1,4 +1,4 @@
-"""An evaluation as tables of text, for the terminal and the report alike."""
+"""An evaluation as sentences and tables of text, for the terminal and the report alike."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -7,8 +7,7 @@ from nextpick.models.evaluation.outcomes import MRR
 from nextpick.models.evaluation.plan import WITH_PRIOR
 from nextpick.models.evaluation.replay import REPEAT
 from nextpick.models.evaluation.results import Results
-from nextpick.models.evaluation.summary import EARLY, Interval, Summary
-from nextpick.models.registry import BASELINE
+from nextpick.models.evaluation.summary import EARLY, Difference, Interval
 
 NOTHING = "-"
 
@@ -35,9 +34,58 @@ def not_learned(unlearned: Counter[str]) -> str:
     return f"Not learned: {', '.join(parts)}."
 
 
+def headline(results: Results) -> str:
+    found = results.verdict
+    if found.runner_up is None:
+        return f"Only {found.baseline} was scored: name others with --models."
+    if found.best == found.baseline:
+        return f"Keep {found.baseline}: no model that was scored beats it."
+    if found.serve == found.baseline:
+        return f"Keep {found.baseline} for now: {found.best} leads, but that may be chance."
+    return f"Serve {found.serve}: it beats {found.baseline} by {found.gain:.3f} in MRR."
+
+
+def grounds(results: Results) -> list[str]:
+    """By how much the best model leads, and how surely."""
+    found, summary, users = results.verdict, results.summary, len(results.scored.users)
+    best, baseline, lines = found.best, found.baseline, []
+    if found.p_value is not None:
+        gain = summary.difference(best, baseline)
+        mrr, first, six = (
+            [summary.estimate(model, measure).mean for model in (best, baseline)]
+            for measure in (MRR, "recall@1", "recall@6")
+        )
+        lines += [
+            f"{best} has an MRR of {mrr[0]:.3f} against {mrr[1]:.3f}, a lead of {_lead(gain)}.",
+            f"The choice is first in {first[0]:.0%} of its lists against {first[1]:.0%}, "
+            f"and among the first 6 in {six[0]:.0%} against {six[1]:.0%}.",
+            f"It is better for {round(gain.users_above * users):,} of {counted(users, 'user')}.",
+            f"Chance alone gives such a lead {_how_often(found.p_value)}.",
+        ]
+        if not found.across_users:
+            lines.append(
+                "That holds for the users in this log, who are too few to speak for others."
+            )
+    if found.runner_up and (found.runner_up != baseline):
+        behind = _lead(summary.difference(best, found.runner_up))
+        lines.append(f"Next best is {found.runner_up}, which {best} leads by {behind}.")
+    return lines
+
+
+def _lead(gain: Difference) -> str:
+    within = f" (95% interval {_span(gain.interval, '+.3f')})" if gain.interval else ""
+    return f"{gain.mean:.3f}{within}"
+
+
+def _how_often(p_value: float) -> str:
+    if p_value <= 0.001:
+        return "less than once in 1,000 logs"
+    return f"in about {p_value:.{1 if p_value < 0.1 else 0}%} of logs"
+
+
 def facts(results: Results) -> list[str]:
     """What was scored and what was not."""
-    settings, scored = results.plan.settings, results.scored()
+    settings, scored = results.plan.settings, results.scored
     part = "all" if settings.protocol == "all" else "the last 20%"
     lines = [
         f"Scored {counted(scored.sizes.sum(), 'selection')} of {counted(len(scored.users), 'user')}"
@@ -57,40 +105,70 @@ def facts(results: Results) -> list[str]:
     return lines
 
 
-def scores(title: str, summaries: dict[str, Summary], labels: list[str]) -> TextTable:
-    measures = map(title_of, summaries[BASELINE].estimates)
+def by_domain(results: Results) -> list[TextTable]:
+    """A worker can serve another model in each domain."""
+    rows = [
+        [domain, v.serve, v.best, f"{v.gain:+.4f}", _figure(v.p_value, ".3f")]
+        for domain, v in results.verdict_by_domain.items()
+    ]
+    header = ["Domain", "Serve", "Best", f"MRR less {results.plan.baseline}", "p"]
+    return [TextTable("Each domain alone", header, rows)] if len(rows) > 1 else []
+
+
+def prelaunch(results: Results) -> list[TextTable]:
+    """For the best model that gives probabilities, if there is one."""
+    models = [model for model in results.ranked if model in results.scored.confidences]
+    header = ["Probability", "Fires", "Is right", "Launches saved", "Launches wasted"]
+    return [
+        TextTable(
+            f"Pre-launching {model}'s first item",
+            header,
+            [
+                [f"{least:.0%} or more", f"{fires:.1%}", _figure(right, ".1%")]
+                + [f"{fires * share:.1%}" for share in (right or 0, 1 - (right or 0))]
+                for least, fires, right in results.scored.prelaunch(model)
+            ],
+        )
+        for model in models[:1]
+    ]
+
+
+def scores(title: str, results: Results, labels: list[str]) -> TextTable:
+    summary = results.summary
     rows = [
         [
             label,
-            *(f"{estimate.mean:.4f}" for estimate in summary.estimates.values()),
-            f"{summary.early_mrr:.4f}",
-            NOTHING if summary.calibration_error is None else f"{summary.calibration_error:.3f}",
+            *(f"{summary.estimate(label, name).mean:.4f}" for name in summary.measures),
+            f"{summary.early_mrr(label):.4f}",
+            _figure(results.scored.calibration_error(label), ".3f"),
         ]
-        for label, summary in ((label, summaries[label]) for label in labels)
+        for label in labels
     ]
-    return TextTable(title, ["Model", *measures, f"MRR, first {EARLY}", "Calibration error"], rows)
+    header = ["Model", *map(title_of, summary.measures), f"MRR, first {EARLY}", "Calibration error"]
+    return TextTable(title, header, rows)
 
 
-def sweeps(results: Results, summaries: dict[str, Summary]) -> list[TextTable]:
-    return [
-        scores(f"Sweep of {target}", summaries, [BASELINE, *(f"{target}={v}" for v in values)])
-        for target, values in results.plan.sweeps.items()
-    ]
+def sweep(results: Results, target: str) -> TextTable:
+    labels = [f"{target}={value}" for value in results.plan.sweeps[target]]
+    return scores(f"Sweep of {target}", results, [results.plan.baseline, *labels])
 
 
-def against_baseline(
-    summaries: dict[str, Summary], labels: list[str], measure: str = MRR
-) -> TextTable:
-    rows = []
+def against_baseline(results: Results, labels: list[str], measure: str = MRR) -> TextTable:
+    rows, baseline = [], results.plan.baseline
     for label in labels:
-        mean, interval, gain, gain_interval, above = summaries[label].estimates[measure]
+        mean, interval = results.summary.estimate(label, measure)
+        gain, gain_interval, above = results.summary.difference(label, baseline, measure)
         compared = [f"{gain:+.4f}", _span(gain_interval, "+.3f"), f"{above:.0%}"]
-        if label == BASELINE:
+        if label == baseline:
             compared = [NOTHING] * len(compared)
         rows.append([label, f"{mean:.4f}", _span(interval, ".3f"), *compared])
     name = title_of(measure)
-    header = ["Model", name, "95% interval", "Less mru", "95% interval", "Users above"]
-    return TextTable(f"{name} against mru", header, rows)
+    header = ["Model", name, "95% interval", f"Less {baseline}", "95% interval", "Users above"]
+    return TextTable(f"{name} against {baseline}", header, rows)
+
+
+def _figure(value: float | None, style: str) -> str:
+    return NOTHING if value is None else f"{value:{style}}"
 
 
 def _span(interval: Interval | None, style: str) -> str:

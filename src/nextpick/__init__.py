@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nextpick.evaluation import Evaluation as Evaluation
     from nextpick.models.baselines.scoring import Scorer as Scorer
+    from nextpick.models.evaluation.verdict import Verdict as Verdict
     from nextpick.models.predictor import INCOMING as INCOMING
     from nextpick.models.predictor import MISSED as MISSED
     from nextpick.models.predictor import SELECTED as SELECTED
@@ -17,10 +19,16 @@ if TYPE_CHECKING:
     from nextpick.models.predictor import Predictor as Predictor
     from nextpick.models.predictor import Ranking as Ranking
     from nextpick.models.user.items import Items as Items
+    from nextpick.offline import Training as Training
+    from nextpick.offline import evaluate as evaluate
+    from nextpick.offline import train as train
     from nextpick.schemas.errors import NextpickError as NextpickError
     from nextpick.schemas.errors import Refusal as Refusal
 else:
     _EXPORTS = {
+        "evaluation": "Evaluation",
+        "offline": "Training evaluate train",
+        "models.evaluation.verdict": "Verdict",
         "models.baselines.scoring": "Scorer",
         "models.predictor": "INCOMING MISSED SELECTED Context Moment Parameters Predictor Ranking",
         "models.user.items": "Items",

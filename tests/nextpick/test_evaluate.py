@@ -1,8 +1,11 @@
 """`evaluate` and `predict` as users run them, on synthetic logs."""
 
 import json
+import os
 import random
 import re
+import subprocess
+import sys
 from html import unescape
 
 import pytest
@@ -83,40 +86,86 @@ def test_evaluate_says_what_is_wrong(log, arguments, message):
         nextpick("evaluate", log, *arguments)
 
 
-def test_the_report_is_whole_and_keeps_names_as_text(tmp_path):
-    rng = random.Random(0)
-    items = [MARKUP, "b", "c", "d"]
-    records = [r for n in range(4) for r in uses(rng.choices(items, [9, 2, 1, n], k=60), f"<b>{n}")]
+def test_the_verdict_comes_first_and_is_against_the_chosen_baseline(log):
+    flags = ["--models", "wd", "--baseline", "mfu"]
+    assert nextpick("evaluate", log, *flags).stdout.startswith("Keep mfu: no model")
+    result = json.loads(nextpick("evaluate", log, *flags, "--json").stdout)
+    assert result["verdict"]["serve"] == result["verdict"]["baseline"] == "mfu"
+    recent = result["models"]["mru"]
+    assert recent["difference_from_baseline"]["mrr"]["mean"] == pytest.approx(-0.05)
+    assert recent["difference_from_mru"]["mrr"]["mean"] == 0
+
+
+def reported(tmp_path, records, model):
     log = write(tmp_path / "<i>.jsonl", records)
-    nextpick("evaluate", log, "--models", "cll", "--report", str(tmp_path / "out"))
+    nextpick("evaluate", log, "--models", model, "--report", str(tmp_path / "out"))
     page = (tmp_path / "out" / "index.html").read_text()
     assert not re.search("<script|<b>|<i>", page)
-    assert "<script>alert('$x^$')</script>" in unescape(page)
+    assert "<i>.jsonl" in unescape(page)
+    assert not re.search("alert|<b>", unescape(page)), "it names no user and no item"
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
     )
-    assert re.findall(r"<h3>(.*?) <small>", unescape(page)) == [
+    return unescape(page), re.findall(r"<h3>(.*?)(?: <small>|</h3>)", unescape(page))
+
+
+def habits(users):
+    rng, items = random.Random(0), [MARKUP, "b", "c", "d"]
+    return [
+        r for n in range(users) for r in uses(rng.choices(items, [9, 2, 1, n], k=60), f"<b>{n}")
+    ]
+
+
+def test_the_report_of_usage_opens_with_the_verdict(tmp_path):
+    page, titles = reported(tmp_path, habits(5), "cll")
+    assert "<h1>Serve cll: it beats mru" in page
+    assert titles == [
+        "Gain over mru",
+        "Pre-launch thresholds",
         "Average scores",
         "Percentiles of user scores",
         "Offsets from mru",
         "Learning curves",
-        "Time and memory",
-        "Sweep of cll.rate",
         "Recall by list length",
-        "Calibration",
+        "Sweep of cll.rate",
+        "Time and memory",
+    ]
+    assert "The call paper's analyses: no call was scored." in page
+
+
+def test_the_report_of_a_few_callers_has_what_suits_them(tmp_path):
+    calls = [{"contact": r.pop("item"), "direction": "outgoing", **r} for r in habits(2)]
+    page, titles = reported(tmp_path, calls, "wd")
+    assert titles == [
+        "Gain over mru",
+        "Average scores",
+        "Learning curves",
+        "Recall by list length",
+        "Time and memory",
         "Accuracy by list length",
-        "Top items",
-        "Recent and frequent items overlap",
+        "Top contacts",
+        "Recent and frequent contacts overlap",
         "Peak hours",
         "One pair's day",
-        "Socialness",
     ]
+    assert "Socialness: it takes 5 users." in page
+
+
+def test_a_closed_pipe_does_not_lose_the_report(tmp_path):
+    log = write(tmp_path / "log.jsonl", [*uses("aab"), *uses("a", timestamp="refused")])
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = ["-m", "nextpick", "evaluate", log, "--models", "mru", "--report", str(tmp_path)]
+    subprocess.run([sys.executable, *command], stdout=writer, stderr=writer, timeout=120)
+    os.close(writer)
+    assert (tmp_path / "index.html").read_text().endswith("</html>")
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("items", ["a", "a" * 12, "aabbccd"])
 def test_the_report_of_a_tiny_log(tmp_path, items):
-    log = write(tmp_path / "log.jsonl", uses(items))
+    calls = [{"contact": r.pop("item"), "direction": "outgoing", **r} for r in uses(items)]
+    log = write(tmp_path / "log.jsonl", calls)
     nextpick("evaluate", log, "--models", "mru", "--report", str(tmp_path))
     assert ">nan<" not in (tmp_path / "index.html").read_text()
 

@@ -4,6 +4,7 @@ import io
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nextpick.models.evaluation.summary import Difference, Estimate
 from nextpick.models.evaluation.text import TextTable
 from nextpick.models.registry import BASELINE, MODELS
 
@@ -19,36 +21,50 @@ _PALETTE = "#222222 #9a9a9a #8c6d46 #d9a400 #56b4e9 #0059a8 #cc79a7 #009e73 #744
 _OWN_MODELS = cycle(["#b0005a", "#00808a", "#6b7d00", "#7a3b00"])
 COLOURS = defaultdict(lambda: next(_OWN_MODELS), zip(MODELS, cycle(_PALETTE.split())))
 
-matplotlib.rcParams.update(
-    {
-        "svg.fonttype": "none",
-        "svg.hashsalt": "nextpick",
-        "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-        "font.size": 9,
-        "text.parse_math": False,
-        "axes.titlesize": 10,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.axisbelow": True,
-        "axes.grid": True,
-        "grid.color": "#e8e8e8",
-        "legend.frameon": False,
-    }
-)
+FEWEST_SAMPLES = 5  # For quartiles.
+
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nextpick",
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": 9,
+    "text.parse_math": False,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "grid.color": "#e8e8e8",
+    "lines.markersize": 4,
+    "legend.frameon": False,
+}
 
 
 class Section(NamedTuple):
-    """`source` is the analysis's place in its paper, and `image` an SVG data URL."""
+    """`source` is the analysis's place in its paper, and `image` an SVG data URL.
+
+    The note of a section that is `left_out` says why it does not suit the log.
+    """
 
     title: str
     source: str
     note: str
     image: str | None = None
     tables: Sequence[TextTable] = ()
+    left_out: bool = False
+
+
+def too_few_users(title: str) -> Section:
+    return Section(title, "", f"it takes {FEWEST_SAMPLES} users", left_out=True)
+
+
+def style() -> AbstractContextManager[None]:
+    """Draw inside this. It leaves the look of the caller's own plots as it was."""
+    return matplotlib.rc_context(_STYLE)
 
 
 def panels(titles: Sequence[str], height: float = 3.3, **sharing: Any) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(min(10.5, 2.5 + 4 * len(titles)), height), layout="constrained")
+    figure = Figure(figsize=(min(10.5, 1.5 + 4.5 * len(titles)), height), layout="constrained")
     row = list(figure.subplots(1, len(titles), squeeze=False, **sharing)[0])
     for axes, title in zip(row, titles, strict=True):
         axes.set_title(title)
@@ -70,7 +86,9 @@ def legend(figure: Figure) -> None:
     for axes in figure.axes:
         found, labels = axes.get_legend_handles_labels()
         handles.update(zip(labels, found, strict=True))
-    figure.legend(handles=list(handles.values()), loc="outside lower center", ncols=len(handles))
+    figure.legend(
+        handles=list(handles.values()), loc="outside lower center", ncols=min(len(handles), 10)
+    )
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
@@ -80,13 +98,13 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.locator_params(axis="x", nbins=6)
 
 
-def dots(axes: Axes, means: Mapping[str, float], intervals: Mapping[str, Any]) -> None:
+def dots(axes: Axes, estimates: Mapping[str, Estimate | Difference]) -> None:
     """A row for each model, with its interval if it has one."""
-    for row, (model, mean) in enumerate(means.items()):
+    for row, (model, (mean, interval, *_)) in enumerate(estimates.items()):
         axes.plot(mean, row, "o", color=COLOURS[model], markersize=5)
-        if intervals[model]:
-            axes.hlines(row, *intervals[model], color=COLOURS[model], linewidth=1.5)
-    name_rows(axes, list(means))
+        if interval:
+            axes.hlines(row, *interval, color=COLOURS[model], linewidth=1.5)
+    name_rows(axes, list(estimates))
 
 
 def boxes(axes: Axes, samples: Mapping[str, np.ndarray]) -> None:

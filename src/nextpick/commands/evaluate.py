@@ -1,6 +1,8 @@
 """`nextpick evaluate`."""
 
 import gc
+import io
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
 import click
@@ -19,7 +21,7 @@ from nextpick.terminal.options import option, settings
 @option(
     "--report",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Write both papers' analyses to index.html in this folder.",
+    help="Write the verdict and the papers' analyses to index.html in this folder.",
 )
 def evaluate(
     logs: LogFiles,
@@ -34,26 +36,28 @@ def evaluate(
 
     from nextpick.models.evaluation.document import document
     from nextpick.models.evaluation.plan import Plan
-    from nextpick.models.evaluation.results import run
-    from nextpick.models.evaluation.summary import summarise
+    from nextpick.offline import evaluate_log
     from nextpick.schemas.normaliser import Normaliser
     from nextpick.terminal.display import json_text
     from nextpick.terminal.scores import progress, show_scores
 
-    plan = Plan(evaluation, tuning, Normaliser(logs.locale).zone, paper_sweeps=report is not None)
+    plan = Plan(evaluation, tuning, Normaliser(logs.locale).zone)
     if report:
         report.mkdir(parents=True, exist_ok=True)
-    events = logs.read().events
+    with redirect_stderr(io.StringIO()) as losses:
+        log = logs.read()
+    with suppress(BrokenPipeError):
+        click.echo(losses.getvalue(), nl=False, err=True)
     gc.freeze()  # Otherwise a collection in a forked process copies all that it inherited.
-    finished = run(events, plan, progress)
-    summaries = summarise(finished.scored(), plan)
-    if as_json:
-        click.echo(json_text(document(finished, summaries)))
-    else:
-        show_scores(finished, summaries, intervals)
+    scored = evaluate_log(log, logs.paths, plan, report is not None, progress)
+    try:
+        if as_json:
+            click.echo(json_text(document(scored.results)))
+        else:
+            show_scores(scored.results, intervals)
+    except OSError:  # Such as a closed pipe, after `| head`.
+        if report:
+            scored.write_report(report)
+        raise
     if report:
-        from nextpick.models.evaluation.report.page import page
-
-        path, names = report / "index.html", [path.name for path in logs.paths]
-        path.write_text(page(finished, summaries, names, progress), "utf-8", "replace")
-        click.echo(f"Wrote {click.format_filename(path)}", err=True)
+        click.echo(f"Wrote {click.format_filename(scored.write_report(report))}", err=True)

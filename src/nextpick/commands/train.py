@@ -1,15 +1,11 @@
 """`nextpick train`."""
 
-import os
 from pathlib import Path
 
 import click
 
-from nextpick.schemas.errors import NextpickError
 from nextpick.terminal.logfiles import LogFiles, log_files
 from nextpick.terminal.options import option
-
-_FEW_SELECTIONS = 2000
 
 
 @click.command()
@@ -26,18 +22,14 @@ def train(logs: LogFiles, output: Path, seed: int) -> None:
 
     Use it with --prior FILE, or with --prior DOMAIN=FILE for one domain.
     """
-    if not os.access(output.parent, os.W_OK):
-        raise NextpickError(f"cannot write {output}: its folder is missing or read-only")
-    if output.exists() and any(map(output.samefile, logs.paths)):
-        raise NextpickError(f"--output {output} is one of the logs: name a new file")
+    from nextpick.offline import train_on
 
-    from nextpick.models.habit.training import fit as training
-    from nextpick.schemas.times import zone_named
-
-    zone = zone_named(logs.locale.timezone) if logs.locale.timezone else None
-    histories, selections = training.train(logs.read().events, output, seed=seed, zone=zone)
-    click.echo(f"Wrote {output}, fitted on {selections:,} selections in {histories:,} histories.")
-    if selections < _FEW_SELECTIONS:
+    fitted = train_on(logs.read, logs.paths, output, logs.locale, seed)
+    click.echo(
+        f"Wrote {output}, fitted on {fitted.selections:,} selections "
+        f"in {fitted.histories:,} histories."
+    )
+    if fitted.is_small:
         click.echo(
             "That is few, so the shipped prior may do better: compare `nextpick evaluate` with "
             "and without --cross-validate.",

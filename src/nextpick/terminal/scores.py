@@ -9,8 +9,6 @@ import click
 from nextpick.models.evaluation import text
 from nextpick.models.evaluation.outcomes import MRR
 from nextpick.models.evaluation.results import Results
-from nextpick.models.evaluation.summary import Summary
-from nextpick.models.registry import BASELINE
 from nextpick.terminal.display import harmless
 
 T = TypeVar("T")
@@ -18,20 +16,25 @@ T = TypeVar("T")
 
 def progress(steps: Iterable[T], count: int, label: str, /) -> Iterator[T]:
     """A bar on standard error. It starts no thread, since the evaluation forks."""
-    hidden = not sys.stderr.isatty()
-    with click.progressbar(steps, count, label.ljust(16), hidden=hidden, file=sys.stderr) as bar:
+    if not sys.stderr.isatty():
+        yield from steps
+        return
+    with click.progressbar(steps, count, label.ljust(16), file=sys.stderr) as bar:
         yield from bar
 
 
-def show_scores(results: Results, summaries: dict[str, Summary], all_intervals: bool) -> None:
-    models = results.plan.models
-    compared = list(summaries) if all_intervals else models
-    measures = summaries[BASELINE].estimates if all_intervals else [MRR]
-    click.echo("\n".join(text.facts(results)))
+def show_scores(results: Results, all_intervals: bool) -> None:
+    plan = results.plan
+    compared = list(results.scored.positions) if all_intervals else plan.models
+    measures = results.summary.measures if all_intervals else [MRR]
+    click.secho(harmless(text.headline(results)), bold=True)
+    click.echo("\n".join(map(harmless, [*text.grounds(results), "", *text.facts(results)])))
     for table in (
-        text.scores("Mean over users", summaries, models),
-        *(text.against_baseline(summaries, compared, measure) for measure in measures),
-        *text.sweeps(results, summaries),
+        text.scores("Mean over users", results, plan.models),
+        *(text.against_baseline(results, compared, measure) for measure in measures),
+        *text.by_domain(results),
+        *(text.sweep(results, target) for target in plan.sweeps),
+        *text.prelaunch(results),
     ):
         _show(table)
 

@@ -17,8 +17,9 @@ from nextpick.models.evaluation.parallel import spread
 from nextpick.models.evaluation.plan import Plan
 from nextpick.models.evaluation.results import run, silently
 from nextpick.models.evaluation.settings import EvaluationSettings
-from nextpick.models.evaluation.summary import resampled_means, summarise
+from nextpick.models.evaluation.summary import resampled_means
 from nextpick.models.evaluation.survey import Pair, survey
+from nextpick.models.evaluation.verdict import lead_by_chance
 from nextpick.models.habit.training import fit as training
 from nextpick.models.registry import MODELS
 from nextpick.models.settings import Serving, Tuning
@@ -56,8 +57,8 @@ def evaluated(events, models="mru", tuning=None, **settings):
 
 
 def summaries(*arguments, **settings):
-    finished = evaluated(*arguments, **settings)
-    return summarise(finished.scored(), finished.plan)
+    summary = evaluated(*arguments, **settings).summary
+    return {label: summary.scores(label) for label in summary.outcomes.positions}
 
 
 def test_the_app_papers_table_4():
@@ -71,9 +72,9 @@ def test_the_app_papers_table_4():
 def test_first_uses_are_misses_and_users_weigh_the_same():
     events = uses("abcaa") + uses("xx", "v")
     assert evaluated(events).outcomes.positions["mru"].tolist() == [0, 0, 0, 3, 1, 0, 1]
-    estimates = summaries(events)["mru"].estimates
-    assert estimates["mrr"].mean == pytest.approx(((1 / 3 + 1) / 5 + 1 / 2) / 2)
-    assert estimates["recall@1"].mean == pytest.approx((1 / 5 + 1 / 2) / 2)
+    estimates = summaries(events)["mru"]
+    assert estimates["mrr"] == pytest.approx(((1 / 3 + 1) / 5 + 1 / 2) / 2)
+    assert estimates["recall@1"] == pytest.approx((1 / 5 + 1 / 2) / 2)
 
 
 def test_incoming_calls_are_evidence_and_not_scored():
@@ -82,7 +83,7 @@ def test_incoming_calls_are_evidence_and_not_scored():
 
 
 def test_the_last_fifth_is_scored_after_learning_the_rest():
-    scored = evaluated(uses("abcdefghab") + uses("x", "v"), protocol="last20").scored()
+    scored = evaluated(uses("abcdefghab") + uses("x", "v"), protocol="last20").scored
     assert scored.positions["mru"].tolist() == [8, 8, 0]
 
 
@@ -127,7 +128,7 @@ def test_scores_the_list_that_is_served(model, moment):
 def test_no_model_beats_chance_on_random_choices():
     events = uses(random.Random(1).choices("abcdefghij", k=1500))
     for summary in summaries(events, "all").values():
-        assert 0.07 < summary.estimates["recall@1"].mean < 0.13
+        assert 0.07 < summary["recall@1"] < 0.13
 
 
 def test_a_swept_value_scores_as_that_parameter_does():
@@ -175,11 +176,48 @@ def test_differences_are_paired():
         for n in range(12)
         for event in uses([*(f"new{i}" for i in range(n)), *"z" * (12 - n), *"aab" * 9], f"u{n}")
     ]
-    summary = summaries(events, "wd", Tuning(("wd.decay=1000",)))
-    assert summary["wd"].estimates["mrr"].interval[0] < summary["wd"].estimates["mrr"].mean
-    assert summary["wd"].estimates["mrr"].difference_interval == (0, 0)
-    assert summary["wd"].estimates["mrr"].users_above == 0
-    assert summaries(uses("aa"))["mru"].estimates["mrr"].interval is None
+    summary = evaluated(events, "wd", Tuning(("wd.decay=1000",))).summary
+    assert summary.estimate("wd").interval[0] < summary.estimate("wd").mean
+    assert summary.difference("wd", "mru") == (0, (0, 0), 0)
+    assert evaluated(uses("aa")).summary.estimate("mru").interval is None
+
+
+def favouring(users, pattern="aaabaaac" * 10):
+    """Users for whom mfu beats mru."""
+    return [event for n in range(users) for event in uses(pattern + "a" * n, f"u{n}")]
+
+
+def test_the_verdict_is_the_best_model_if_it_surely_beats_the_baseline():
+    found = evaluated(favouring(12), "mfu").verdict
+    assert (found.serve, found.runner_up, found.across_users) == ("mfu", "mru", True)
+    assert found.gain > 0.05 > found.p_value
+    kept = evaluated(favouring(12), "mru", baseline="mfu").verdict
+    assert (kept.serve, kept.best, kept.gain, kept.p_value) == ("mfu", "mfu", 0, None)
+
+
+def test_a_lead_that_rests_on_one_user_changes_nothing():
+    others = [event for n in range(11) for event in uses("aaaa", f"same{n}")]
+    results = evaluated(favouring(1) + others, "mfu")
+    assert (results.verdict.best, results.verdict.serve) == ("mfu", "mru")
+    assert "may be chance" in text.headline(results)
+
+
+def test_one_user_gets_a_verdict_that_speaks_only_for_them():
+    results = evaluated(favouring(1), "mfu")
+    assert (results.verdict.serve, results.verdict.across_users) == ("mfu", False)
+    assert any("too few" in line for line in text.grounds(results))
+
+
+def test_each_domain_has_its_own_verdict():
+    runs = "".join(item * 6 for item in "abcd" * 8)
+    found = evaluated(favouring(1) + uses(runs, "u0", "site", 200), "mfu").verdict_by_domain
+    assert {domain: each.serve for domain, each in found.items()} == {"app": "mfu", "site": "mru"}
+
+
+def test_the_best_of_many_useless_models_is_seldom_taken_for_a_winner():
+    noise = np.random.default_rng(0).normal(size=(300, 9, 15))
+    chances = [lead_by_chance(gains, gains.sum(axis=1).argmax(), 200, 0) for gains in noise]
+    assert 0.01 < np.mean(np.array(chances) <= 0.05) < 0.09
 
 
 def test_the_bootstrap_has_the_spread_of_a_mean():
@@ -190,15 +228,18 @@ def test_the_bootstrap_has_the_spread_of_a_mean():
 
 
 def test_early_mrr_takes_each_users_first_hundred():
-    assert summaries(uses("a" * 100 + "bcdefg"))["mru"].early_mrr == pytest.approx(0.99)
+    assert summaries(uses("a" * 100 + "bcdefg"))["mru"]["mrr_first_100"] == pytest.approx(0.99)
 
 
-def test_calibration_error():
+def test_calibration_error_and_thresholds():
     chances = np.array([np.nan, 0.25, 0.25, 1.0, 0.9])
     positions = {"m": np.array([0, 1, 2, 1, 1]), "plain": np.zeros(5, int)}
-    outcomes = Outcomes(np.array(["u"]), np.array([5]), positions, {"m": chances})
+    outcomes = Outcomes(np.array(["u"]), np.array([5]), np.arange(5), positions, {"m": chances})
     assert outcomes.calibration_error("m") == pytest.approx((0.5 + 0.1) / 4)
     assert outcomes.calibration_error("plain") is None
+    thresholds = {each.threshold: each[1:] for each in outcomes.prelaunch("m")}
+    assert (thresholds[0.2], thresholds[0.3]) == ((0.8, 0.75), (0.4, 1))
+    assert outcomes.prelaunch("plain") == []
 
 
 def test_a_learning_curve_keeps_the_same_users():
@@ -209,11 +250,12 @@ def test_a_learning_curve_keeps_the_same_users():
 
 
 def test_survey():
-    (user,) = survey(evaluated(uses("a" * 10 + "bbcb")), silently)
+    events = uses("a" * 10 + "bbcb", domain="call", direction="outgoing") + uses("zz", start=20)
+    (user,) = survey([events], Plan(EvaluationSettings()), silently)
     assert user.places.tolist() == [1] * 10 + [2, 2, 3, 2]
     assert user.socialness == pytest.approx(13 / 14)
     assert user.overlaps == {1: pytest.approx((10 / 13, 10 / 13))}
-    assert [(p.item, p.hours[0], p.others[0]) for p in user.pairs] == [("a", 10, 4)]
+    assert [(p.hours[0], p.others[0]) for p in user.pairs] == [(10, 4)]
 
 
 def test_only_the_held_out_test_tells_a_rhythm_from_chance():
@@ -222,7 +264,7 @@ def test_only_the_held_out_test_tells_a_rhythm_from_chance():
     def pairs(weights):
         flat = np.full(24, 1 / 24)
         return [
-            Pair(f"u{n}", "a", *rng.multinomial(20, weights, 2), rng.multinomial(500, flat))
+            Pair(f"u{n}", *rng.multinomial(20, weights, 2), rng.multinomial(500, flat))
             for n in range(40)
         ]
 
