@@ -14,7 +14,7 @@ ENV PATH=/opt/nextpick/bin:$PATH \
     NEXTPICK_HTTP_HOST=0.0.0.0 \
     NEXTPICK_HTTP_PORT=9464
 RUN python -m nextpick.models.warmup
-VOLUME /data
+# No VOLUME: an anonymous one would keep users' data after its container is gone.
 EXPOSE 9464
 HEALTHCHECK --interval=15s --timeout=5s --start-period=180s CMD ["python", "-c", \
     "import os, urllib.request as r; r.urlopen(f'http://127.0.0.1:{os.environ[\"NEXTPICK_HTTP_PORT\"]}/healthz', timeout=4)"]

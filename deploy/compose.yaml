@@ -39,12 +39,17 @@ services:
       retries: 12
     restart: unless-stopped
 
-  worker:
+  # Each has a name of its own, so that Prometheus misses one that stops. To add a worker, give it a
+  # service and a volume here, and a target in prometheus/prometheus.yml.
+  worker1: &worker
     <<: *nextpick
-    deploy:
-      replicas: 2
+    volumes: ["worker1:/data"]
     stop_grace_period: 20s
     restart: unless-stopped
+
+  worker2:
+    <<: *worker
+    volumes: ["worker2:/data"]
 
   traffic:
     <<: *nextpick
@@ -79,5 +84,7 @@ services:
 
 volumes:
   kafka:
+  worker1:
+  worker2:
   prometheus:
   grafana:

@@ -7,8 +7,8 @@ rule_files:
 
 scrape_configs:
   - job_name: nextpick
-    # One address for each worker. In Kubernetes: nextpick-workers.NAMESPACE.svc.cluster.local.
-    dns_sd_configs:
-      - names: [worker]
-        type: A
-        port: 9464
+    static_configs:
+      - targets: ["worker1:9464", "worker2:9464"]
+    # In Kubernetes, where a pod that fails stays in DNS, use this instead:
+    # dns_sd_configs:
+    #   - {names: [nextpick-workers.NAMESPACE.svc.cluster.local], type: A, port: 9464}

@@ -12,7 +12,14 @@ groups:
       - record: job:nextpick_events:rate5m
         expr: sum by (job) (rate(nextpick_events_total[5m]))
       - record: job:nextpick_rejections:rate5m
-        expr: sum by (job) (rate(nextpick_rejections_total[5m]))
+        # Events from before a `forget` are kept out on purpose.
+        expr: sum by (job) (rate(nextpick_rejections_total{reason!="forgotten"}[5m]))
+      - record: job:nextpick_inputs:rate5m
+        expr: >
+          sum by (job) (
+            rate(nextpick_events_total[5m]) or rate(nextpick_commands_total[5m])
+            or rate(nextpick_duplicates_total[5m]) or rate(nextpick_rejections_total[5m])
+          )
 
   - name: nextpick-alerts
     rules:
@@ -41,10 +48,12 @@ groups:
           remedy: Add workers, up to one a partition, or raise --cache-users if the cache often misses.
 
       - alert: NextpickCheckpointStuck
-        # A checkpoint that hangs is given up after 45 s, which resets its age.
+        # A checkpoint that hangs is given up after 45 s, which resets its age. Restarts count
+        # only while they keep coming, and by `changes`, as `increase` extrapolates.
         expr: >
           nextpick_checkpoint_age_seconds > 35
-          or increase(nextpick_restarts_total[5m]) > 1
+          or sum without (cause) (changes(nextpick_restarts_total[15m])) > 2
+          and sum without (cause) (changes(nextpick_restarts_total[4m])) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -52,10 +61,7 @@ groups:
           remedy: Check the in-sync replicas of the state topic and of __transaction_state, and the log.
 
       - alert: NextpickRejections
-        expr: >
-          job:nextpick_rejections:rate5m
-          / (job:nextpick_rejections:rate5m + (job:nextpick_events:rate5m or 0 * job:nextpick_rejections:rate5m))
-          > 0.05
+        expr: job:nextpick_rejections:rate5m / job:nextpick_inputs:rate5m > 0.05
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -12,7 +12,7 @@ tests:
       - {series: 'nextpick_checkpoint_age_seconds{job="nextpick", instance="a"}', values: 1x180}
       - {series: 'nextpick_restarts_total{job="nextpick", instance="a"}', values: 0x170 1x10}
       - {series: 'nextpick_events_total{job="nextpick", instance="a"}', values: 0+1000x180}
-      - {series: 'nextpick_rejections_total{job="nextpick", reason="too_old"}', values: 0+10x180}
+      - {series: 'nextpick_rejections_total{job="nextpick", reason="invalid_field"}', values: 0+10x180}
       - {series: 'nextpick_expired_inputs_total{job="nextpick", instance="a"}', values: 7x180}
       - {series: 'nextpick_selections_total{domain="app", model="habit", role="served"}', values: 0+100x180}
       - {series: 'nextpick_selections_total{domain="app", model="mru", role="shadow"}', values: 0+100x180}
@@ -60,6 +60,36 @@ tests:
             exp_annotations:
               summary: habit differs from mru by -0.10 MRR in app.
               remedy: Fit a prior for this domain with `nextpick train`, or compare models with `nextpick evaluate`.
+
+  - name: two restarts, sampled off the rules' grid, raise nothing
+    interval: 17s
+    input_series:
+      - {series: 'nextpick_restarts_total{job="nextpick", instance="a", cause="kafka"}', values: 0x40 1x12 2x99}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="NextpickCheckpointStuck"}[1h])
+        eval_time: 40m
+        exp_samples: []
+
+  - name: a checkpoint that fails every three minutes raises its alert
+    interval: 1m
+    input_series:
+      - {series: 'nextpick_restarts_total{job="nextpick", instance="a", cause="kafka"}', values: 0x2 1x2 2x2 3x2 4x2 5x2 6x2}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="NextpickCheckpointStuck", alertstate="firing"})
+        eval_time: 18m
+        exp_samples: [{value: 1}]
+
+  - name: commands and repeats are inputs too, and erased events are no fault
+    interval: 1m
+    input_series:
+      - {series: 'nextpick_commands_total{job="busy", command="predict"}', values: 0+60000x30}
+      - {series: 'nextpick_events_total{job="busy", domain="app"}', values: 0+600x30}
+      - {series: 'nextpick_rejections_total{job="busy", reason="invalid_field"}', values: 0+60x30}
+      - {series: 'nextpick_duplicates_total{job="again"}', values: 0+60000x30}
+      - {series: 'nextpick_rejections_total{job="again", reason="invalid_field"}', values: 0+60x30}
+      - {series: 'nextpick_rejections_total{job="erased", reason="forgotten"}', values: 0+600x30}
+    alert_rule_test:
+      - {alertname: NextpickRejections, eval_time: 30m, exp_alerts: []}
 
   - name: no worker is found at all
     interval: 1m

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _DEFAULT_PARTITIONS = 12
+_MISSING_SECONDS = 10  # For a starting worker to create a topic, and all brokers to hear of it.
 _TRIES = 3  # A broker that has just died is still listed, and may be the one asked.
 
 
@@ -157,7 +158,7 @@ def _describe(admin: KafkaAdminClient, topics: Collection[str]) -> dict[str, Any
 
 
 def _await_topics(admin: KafkaAdminClient, names: Collection[str]) -> dict[str, Any]:
-    deadline = time.monotonic() + 5  # A new topic takes a moment to reach every broker.
+    deadline = time.monotonic() + _MISSING_SECONDS
     while missing := set(names) - set(found := _describe(admin, names)):
         if time.monotonic() > deadline:
             raise NextpickError(

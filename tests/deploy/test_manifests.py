@@ -28,6 +28,16 @@ def test_compose_opens_ports_on_loopback_only_and_has_no_password():
     assert ":?" in services["grafana"]["environment"]["GF_SECURITY_ADMIN_PASSWORD"]
 
 
+def test_each_compose_worker_has_a_named_volume_and_a_fixed_target():
+    compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
+    workers = {name: s for name, s in compose["services"].items() if name.startswith("worker")}
+    assert workers and workers.keys() <= compose["volumes"].keys()
+    assert all(service["volumes"] == [f"{name}:/data"] for name, service in workers.items())
+    assert "\nVOLUME" not in (DEPLOY / "Dockerfile").read_text()
+    (job,) = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    assert job["static_configs"] == [{"targets": [f"{name}:9464" for name in workers]}]
+
+
 def test_every_variable_is_a_setting():
     text = "".join(
         (DEPLOY / f).read_text() for f in ("Dockerfile", "compose.yaml", "kubernetes.yaml")

@@ -57,7 +57,6 @@ def test_every_query_returns_sensible_data(needs_prometheus, rig, tmp_path):
     until(lambda: all(worker.ready().metric("partitions") == 2 for worker in workers))
     config = yaml.safe_load((RULES / "prometheus.yml").read_text())
     (job,) = config["scrape_configs"]
-    del job["dns_sd_configs"]
     job["static_configs"] = [{"targets": [f"127.0.0.1:{worker.port}" for worker in workers]}]
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(RULES / "rules.yml")]

@@ -12,12 +12,13 @@ from aiokafka.protocol.metadata import MetadataRequest
 from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource
 
+from nextpick.cli import cli
 from nextpick.deploy.broker import free_port
 from nextpick.schemas.errors import NextpickError
 from nextpick.streams.kafka.cluster import Cluster, Unreachable
 from nextpick.streams.kafka.connection import client_options, producing
 from nextpick.streams.kafka.settings import Connection, NewTopics
-from tests.rig import Rig, nextpick, until
+from tests.rig import Rig, until
 
 CLOCK = "message.timestamp.type"
 
@@ -86,9 +87,12 @@ def test_a_topic_that_kafka_made_for_an_early_publisher(bare):
     assert cluster(bare).prepare(NewTopics()).partitions == 1
 
 
-def test_a_mistyped_prefix_creates_nothing(bare):
-    (line,) = nextpick("send", "predict", "--user=u", *bare.flags).stderr.splitlines()
-    assert "--topic-prefix" in line and not existing(bare)
+@pytest.mark.parametrize("command", ["send predict --user u", "tail"])
+def test_a_mistyped_prefix_creates_nothing(bare, monkeypatch, command):
+    monkeypatch.setattr("nextpick.streams.kafka.cluster._MISSING_SECONDS", 0)
+    with pytest.raises(NextpickError, match="check --topic-prefix"):
+        cli.main([*command.split(), *bare.flags], standalone_mode=False)
+    assert not existing(bare)
 
 
 @pytest.mark.parametrize(
