@@ -17,6 +17,7 @@ LAYERS = [
     "models.jit_cache",
     "models.jit",
     "models.measures",
+    "models.popularity",
     "models.user.items",
     "models.predictor",
     "models.baselines",
