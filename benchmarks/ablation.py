@@ -15,7 +15,7 @@ from nextpick.models.evaluation.folds import assign
 from nextpick.models.evaluation.plan import Trial
 from nextpick.models.evaluation.replay import Timeline, replay, timelines
 from nextpick.models.evaluation.settings import EvaluationSettings
-from nextpick.models.habit.features.evidence import KINDS
+from nextpick.models.habit.evidence import KINDS
 from nextpick.models.habit.training.fit import train
 from nextpick.models.measures import reciprocal_rank
 from nextpick.models.settings import Tuning

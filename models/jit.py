@@ -12,22 +12,30 @@ from nextpick.models.jit_cache import cached
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
 _MODELS = Path(__file__).parent
 
 
 def inner(function: F) -> F:
     """Called only by compiled code. It allocates nothing, so it counts no references."""
-    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
-    return cast(F, njit(**options)(function))
+    return cast(F, njit(forceinline=True, **_INNER)(function))
+
+
+def outlined(function: F) -> F:
+    """As `inner`, for a function that is too large to copy into each caller."""
+    return cast(F, njit(**_INNER)(function))
 
 
 def entry(function: F) -> F:
     """Can be called from Python, and is cached on disk.
 
-    Numba checks only a function's own file for changes, so the name covers its whole package.
+    Numba checks only a function's own file for changes, so the name covers every file of its
+    package. Serving never calls into `training`, which counts only for its own entries.
     """
-    package = Path(function.__code__.co_filename).relative_to(_MODELS).parts[0]
-    sources = sorted((_MODELS / package).rglob("*.py"))
+    own = Path(function.__code__.co_filename)
+    package = _MODELS / own.relative_to(_MODELS).parts[0]
+    sources = sorted(package.rglob("*.py"))
+    sources = [s for s in sources if s.parent.name != "training" or s.parent == own.parent]
     function.__qualname__ += "_" + xxh32_hexdigest(b"".join(map(Path.read_bytes, sources)))
     return cast(F, cached(njit(**_OPTIONS)(function)))
 

@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Meta
 
 from nextpick.models.baselines.contextual import Contextual, Grid
+from nextpick.models.baselines.pairs import PairMatrix
 from nextpick.models.baselines.softmax import likeliest, softmax
-from nextpick.models.baselines.table import Table
 from nextpick.models.jit import entry
 from nextpick.models.predictor import Context, Moment, Ranking
 from nextpick.models.user.items import Items
@@ -48,9 +48,9 @@ def step(
     rate: float,
 ) -> None:
     """Move the weights along the gradient of log P(chosen): features seen less those expected."""
-    chances = softmax(scores(weights, rows, shared, trail, candidates))
+    probabilities = softmax(scores(weights, rows, shared, trail, candidates))
     for at, slot in enumerate(candidates):
-        change = rate * ((slot == chosen) - chances[at])
+        change = rate * ((slot == chosen) - probabilities[at])
         for row in rows:
             weights[row, slot] += change
         for ago, used in enumerate(trail):
@@ -61,7 +61,7 @@ def step(
 class ConditionalLogLinear(Contextual[Descent]):
     """A softmax over the candidates, with one gradient step for each selection.
 
-    `table` has a weight for each context value and item, and its row `ALWAYS` is the bias.
+    `pairs` has a weight for each context value and item, and its row `ALWAYS` is the bias.
     `shared` weighs "was used 1, 2 or 3 events ago", whatever the item.
     """
 
@@ -69,28 +69,32 @@ class ConditionalLogLinear(Contextual[Descent]):
 
     def __init__(self, params: Descent, domain: str, items: Items) -> None:
         super().__init__(params, domain, items)
-        self.table = Table()
+        self.pairs = PairMatrix()
         self.shared = np.zeros(len(self.trail), "<f8")
 
     def rank(self, context: Context, moment: Moment, limit: int) -> Ranking:
-        rows, candidates = np.array(self.table.find(self.values(context))), self._candidates()
-        totals = scores(self.table.cells, rows, self.shared, tuple(self.trail), candidates)
+        rows, candidates = (
+            np.array(self.pairs.find(self.values(context, moment))),
+            self._candidates(),
+        )
+        totals = scores(self.pairs.numbers, rows, self.shared, tuple(self.trail), candidates)
         return likeliest(candidates, totals, limit)
 
     def train(self, slot: int, values: list[int]) -> None:
-        rows = np.array(self.table.claim(values, len(self.items.names)))
-        weights, trail = self.table.cells, tuple(self.trail)
+        rows = np.array(self.pairs.claim(values, len(self.items.names)))
+        weights, trail = self.pairs.numbers, tuple(self.trail)
         step(weights, rows, self.shared, trail, self._candidates(), slot, self.params.rate)
 
     def erase(self, slot: int) -> None:
-        self.table.erase(slot)
+        self.pairs.erase(slot)
 
-    def pack(self) -> bytes:
-        return self.shared.tobytes() + self.table.pack()
+    def pack(self) -> list[bytes]:
+        return [self.shared.tobytes() + self.pairs.pack()]
 
-    def unpack(self, packed: bytes) -> None:
+    def unpack(self, parts: list[bytes]) -> None:
+        (packed,) = parts
         self.shared[:] = np.frombuffer(packed, self.shared.dtype, len(self.shared))
-        self.table.unpack(packed[self.shared.nbytes :])
+        self.pairs.unpack(packed[self.shared.nbytes :])
 
     def _candidates(self) -> np.ndarray:
         return np.fromiter(self.items.recent, np.intp, len(self.items.recent))

@@ -1,6 +1,7 @@
 """The app paper's context, and what the three models that use it share.
 
-A context value, such as "hour 9" or "Wi-Fi HOME", is a 31-bit number, so no name is kept.
+A context value, such as "hour 9", "Wi-Fi HOME" or "headphones true", is a 31-bit number, so no
+name is kept.
 """
 
 from abc import abstractmethod
@@ -9,13 +10,13 @@ from typing import Annotated, TypeVar
 from msgspec import Meta, msgpack
 from xxhash import xxh32_intdigest
 
-from nextpick.models.predictor import SELECTED, Context, Parameters, Predictor
+from nextpick.models.predictor import SELECTED, Context, Moment, Parameters, Predictor
 from nextpick.models.user.items import NO_SLOT, Items
 
 # Where each kind of value starts. `ALWAYS` holds at every event, and `ABSENT` is no value.
 ABSENT, ALWAYS, QUARTER, HOUR, WEEKDAY, CLOCK_VALUES = -1, 0, 1, 5, 29, 36
-LAST, SECOND_LAST, PLACE = 1 << 20, 2 << 20, 1 << 30
-VALUES_PER_EVENT = 8
+LAST, SECOND_LAST, HASHED = 1 << 20, 2 << 20, 1 << 30
+VALUES_PER_EVENT = 8  # The caller's signals follow these.
 
 
 class Grid(Parameters, frozen=True):
@@ -29,8 +30,8 @@ def values_naming(slot: int) -> tuple[int, int]:
     return LAST + slot, SECOND_LAST + slot
 
 
-def _place(description: str) -> int:
-    return PLACE | xxh32_intdigest(description.encode()) % PLACE
+def _hashed(description: str) -> int:
+    return HASHED | xxh32_intdigest(description.encode()) % HASHED
 
 
 class Contextual(Predictor[G]):
@@ -49,31 +50,36 @@ class Contextual(Predictor[G]):
         """Forget an item, both as a choice and as context."""
 
     @abstractmethod
-    def pack(self) -> bytes:
+    def pack(self) -> list[bytes]:
         """All that `train` has learned."""
 
     @abstractmethod
-    def unpack(self, packed: bytes) -> None:
+    def unpack(self, parts: list[bytes]) -> None:
         """Continue from `pack`."""
 
-    def values(self, context: Context) -> list[int]:
-        """One value of each kind, `ABSENT` where it is unknown."""
+    def values(self, context: Context, moment: Moment = "now") -> list[int]:
+        """One value of each kind, `ABSENT` where it is unknown, and then the caller's signals.
+
+        Signals describe one selection, so those of the last event say nothing `ahead`.
+        """
+        signals = context.signals.items() if context.signals and moment == "now" else ()
         hour, (last, second_last, _) = context.hour, self.trail
         square = ABSENT
         if context.latitude is not None and context.longitude is not None:
             size = self.params.gps_degrees
-            square = _place(
+            square = _hashed(
                 f"gps {round(context.latitude / size)} {round(context.longitude / size)}"
             )
         return [
             QUARTER + hour // 6,
             HOUR + hour,
             WEEKDAY + context.weekday,
-            ABSENT if context.wifi is None else _place("wifi " + context.wifi),
-            ABSENT if context.cell is None else _place("cell " + context.cell),
+            ABSENT if context.wifi is None else _hashed("wifi " + context.wifi),
+            ABSENT if context.cell is None else _hashed("cell " + context.cell),
             square,
             ABSENT if last == NO_SLOT else LAST + last,
             ABSENT if second_last == NO_SLOT else SECOND_LAST + second_last,
+            *(_hashed(f"signal {name!r} {value}") for name, value in signals),
         ]
 
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
@@ -81,13 +87,19 @@ class Contextual(Predictor[G]):
             self.train(slot, self.values(context))
         self.trail = [slot, *self.trail[:2]]
 
+    def learn_late(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
+        """What came just before a late event is not known, so it is learned without a trail."""
+        trail, self.trail = self.trail, [NO_SLOT] * len(self.trail)
+        self.learn(slot, kind, duration, context)
+        self.trail = trail
+
     def drop(self, slot: int) -> None:
         self.erase(slot)
         self.trail = [NO_SLOT if held == slot else held for held in self.trail]
 
     def save(self) -> bytes:
-        return msgpack.encode((self.trail, self.pack()))
+        return msgpack.encode((self.trail, *self.pack()))
 
     def load(self, state: bytes) -> None:
-        self.trail, packed = msgpack.decode(state, type=tuple[list[int], bytes])
-        self.unpack(packed)
+        self.trail, *parts = msgpack.decode(state)
+        self.unpack(parts)

@@ -37,6 +37,8 @@ class FrequencyRecency(Scorer[Mix, Window]):
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
         self.state.add(slot, context.time, self._start(context))
 
+    learn_late = learn
+
     def drop(self, slot: int) -> None:
         self.state.drop(slot)
 

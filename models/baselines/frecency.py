@@ -26,14 +26,20 @@ class Frecency(Scorer[HalfLife, Counts]):
     empty = Counts
 
     def scores(self, context: Context) -> list[float]:
-        days = max(0.0, context.time - self.state.time) / 86_400
-        kept = 0.5 ** (days / self.params.half_life_days)
+        kept = self._kept(context.time - self.state.time)
         return [count * kept for count in self.state.counts]
 
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
         self.state = Counts(padded(self.scores(context), slot + 1, 0.0), context.time)
         self.state.counts[slot] += 1
 
+    def learn_late(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
+        self.state.counts = padded(self.state.counts, slot + 1, 0.0)
+        self.state.counts[slot] += self._kept(self.state.time - context.time)
+
     def drop(self, slot: int) -> None:
         if slot < len(self.state.counts):
             self.state.counts[slot] = 0.0
+
+    def _kept(self, seconds: float) -> float:
+        return float(0.5 ** (max(0.0, seconds) / 86_400 / self.params.half_life_days))

@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Meta
 
 from nextpick.models.baselines.contextual import ABSENT, Contextual, Grid
+from nextpick.models.baselines.pairs import PairMatrix
 from nextpick.models.baselines.softmax import likeliest
-from nextpick.models.baselines.table import Table
 from nextpick.models.jit import entry
 from nextpick.models.predictor import Context, Moment, Ranking
 from nextpick.models.user.items import Items
@@ -53,25 +53,25 @@ class NaiveBayes(Contextual[Smoothing]):
 
     def __init__(self, params: Smoothing, domain: str, items: Items) -> None:
         super().__init__(params, domain, items)
-        self.table = Table()
+        self.pairs = PairMatrix()
 
     def rank(self, context: Context, moment: Moment, limit: int) -> Ranking:
-        params, values = self.params, self.values(context)
-        rows, candidates = np.array(self.table.find(values)), np.array(self.items.recent, np.intp)
+        params, values = self.params, self.values(context, moment)
+        rows, candidates = np.array(self.pairs.find(values)), np.array(self.items.recent, np.intp)
         smoothing = params.item_smoothing, params.value_smoothing, params.total_smoothing
         present = len(values) - values.count(ABSENT)
-        totals = _scores(self.table.cells, rows, present, candidates, smoothing)
+        totals = _scores(self.pairs.numbers, rows, present, candidates, smoothing)
         return likeliest(candidates, totals, limit)
 
     def train(self, slot: int, values: list[int]) -> None:
-        for row in self.table.claim(values, slot + 1):
-            self.table.cells[row, slot] += 1
+        for row in self.pairs.claim(values, slot + 1):
+            self.pairs.numbers[row, slot] += 1
 
     def erase(self, slot: int) -> None:
-        self.table.erase(slot)
+        self.pairs.erase(slot)
 
-    def pack(self) -> bytes:
-        return self.table.pack()
+    def pack(self) -> list[bytes]:
+        return [self.pairs.pack()]
 
-    def unpack(self, packed: bytes) -> None:
-        self.table.unpack(packed)
+    def unpack(self, parts: list[bytes]) -> None:
+        self.pairs.unpack(parts[0])

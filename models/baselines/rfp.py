@@ -77,6 +77,8 @@ class RecencyFrequencyPeriodicity(Scorer[Points, Rhythm]):
         hours[context.hour] += 1
         state.peaks[slot] = hours.index(max(hours))
 
+    learn_late = learn
+
     def drop(self, slot: int) -> None:
         self.state.window.drop(slot)
         if slot < len(self.state.peaks):

@@ -11,8 +11,8 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     if not len(scores):
         return scores
     odds = np.exp(scores - scores.max())
-    chances: np.ndarray = odds / odds.sum()
-    return chances
+    probabilities: np.ndarray = odds / odds.sum()
+    return probabilities
 
 
 @entry
@@ -25,5 +25,5 @@ def _best(
 
 def likeliest(candidates: np.ndarray, scores: np.ndarray, limit: int) -> Ranking:
     """`scores` are log odds, one for each candidate. Ties keep the candidates' order."""
-    slots, scores, chances = _best(candidates, scores, limit)
-    return Ranking(slots.tolist(), scores.tolist(), chances.tolist())
+    slots, scores, probabilities = _best(candidates, scores, limit)
+    return Ranking(slots.tolist(), scores.tolist(), probabilities.tolist())

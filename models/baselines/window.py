@@ -1,6 +1,6 @@
 """Counts over a sliding window of time."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 
 from msgspec import Struct
 
@@ -24,9 +24,10 @@ class Window(Struct, array_like=True):
         return counts
 
     def add(self, slot: int, time: float, start: float) -> None:
-        """Count an event, and forget those before `start`."""
-        self.times.append(time)
-        self.slots.append(slot)
+        """Count an event in its place, and forget those before `start`."""
+        at = bisect_right(self.times, time)
+        self.times.insert(at, time)
+        self.slots.insert(at, slot)
         self.counts = padded(self.counts, slot + 1, 0)
         self.counts[slot] += 1
         expired = max(bisect_left(self.times, start), len(self.times) - MOST_EVENTS)

@@ -1,233 +1,282 @@
-"""From a user's past to a probability for each item.
+"""From a user's past to a score for each item.
 
-Each past event votes for its item, and for its item's standing at the time, in sixteen heads. A
-head weighs a vote by how the event compares with the present. An item's shares of the votes and
-its traits go through one hidden layer, and a readout that each user adapts gives the score.
+Each past event votes for its item, and for its item's recency bucket at the time, in sixteen heads.
+A head weighs a vote by how the event compares with the present. An item's shares of the votes and
+its features go through one hidden layer, and a readout that each user adapts gives the score.
 """
 
 import numpy as np
 
-from nextpick.models.habit.features.event_features import CUES, compare, describe_present
+from nextpick.models.habit.features import tallies
+from nextpick.models.habit.features.declare import groups
+from nextpick.models.habit.features.event_features import compare
 from nextpick.models.habit.features.item_features import (
-    LIKING,
+    BIAS,
+    BUCKETS,
     NEW,
-    STANDINGS,
-    describe,
+    RANK,
+    SINCE_EVENT,
+    STORED,
     passage,
-    standing,
-    wait,
+    recency_bucket,
 )
-from nextpick.models.habit.features.past import FIELDS, MARGIN, ROW, STANDING, WINDOW
+from nextpick.models.habit.features.present_features import describe_present
+from nextpick.models.habit.features.window import (
+    BUCKET,
+    LEVELS,
+    MARGIN,
+    ROW,
+    WIDE_FIELDS,
+    WINDOW,
+    Window,
+)
+from nextpick.models.habit.signals import MOST_SIGNALS
 from nextpick.models.habit.simd import (
     WIDTH,
     Array,
-    Lanes,
     Record,
+    Vector,
+    absolute,
     add,
     add_product,
     exp2,
+    first,
     floats,
+    floor,
     load,
     log2,
-    most,
+    maximum,
     rough_exp2,
-    spread,
+    rough_log2,
+    splat,
     store,
     total,
+)
+from nextpick.models.habit.weights import (
+    BLOCKS,
+    BUCKET_GROUPS,
+    BUCKET_SHARES,
+    EVENT_INPUTS,
+    EVIDENCE,
+    FEATURES,
+    ITEM_GROUPS,
+    ITEM_INPUTS,
+    ITEM_SCALES,
+    OF_BUCKET,
+    OF_HIDDEN,
+    PRESENT,
+    PRESENT_INPUTS,
+    READOUT,
+    SHARES,
+    WHICH_BUCKET,
 )
 from nextpick.models.jit import inner
 from nextpick.schemas import limits
 
-BLOCKS = 2  # Of sixteen hidden units.
-ROWS = limits.ITEMS + 2 * WIDTH  # With room to write whole lanes after the last row.
-CUE_ROWS = -(-CUES // 8) * 8  # `add_product` fills rows by eights.
+ROWS = limits.ITEMS + 2 * WIDTH  # With room to write whole vectors after the last row.
 SHARE_SCALE = 0.25
 ABSENT = -1e9
-
-# The inputs, in groups of sixteen: those of an item, and those of all items of one standing.
-SHARES, TRAITS = range(2)
-STANDING_SHARES, WHICH_STANDING, EVIDENCE, PRESENT = range(4)
-ITEM_INPUTS, STANDING_INPUTS = 2 * WIDTH, 4 * WIDTH
-
-# The readout has a row for the first two groups of each kind, then one for each hidden block.
-OF_ITEM, OF_STANDING, OF_HIDDEN = 0, 2, 4
-READOUT = OF_HIDDEN + BLOCKS
-
-
-NETWORK = np.dtype(
-    floats(
-        heads=(CUE_ROWS, WIDTH),
-        head_bias=(WIDTH,),
-        from_item=(BLOCKS, ITEM_INPUTS, WIDTH),
-        from_standing=(BLOCKS, STANDING_INPUTS, WIDTH),
-        readout=(READOUT, WIDTH),
-        steering=(READOUT, READOUT * WIDTH, WIDTH),  # From the readout's slope to a user's step.
-    )
-)
 
 # All that one pass computes.
 WORK = np.dtype(
     [
         *floats(
-            cues=(CUE_ROWS, WIDTH),
+            event_inputs=(groups(EVENT_INPUTS) * WIDTH, WIDTH),
             item_waits=(ROWS,),
             waits=(WINDOW + MARGIN,),
-            doublings=(WIDTH, WIDTH),
+            log_weights=(WIDTH, WIDTH),
             votes=(ROWS, WIDTH),
-            standing_votes=(STANDINGS, WIDTH),
+            bucket_votes=(BUCKETS, WIDTH),
             all_votes=(WIDTH,),
-            item_inputs=(ROWS, 2, WIDTH),
-            standing_inputs=(STANDINGS, 4, WIDTH),
-            standing_hidden=(BLOCKS, STANDINGS, WIDTH),
+            keys=(groups(tallies.COUNT) * WIDTH,),
+            units=(ITEM_GROUPS * WIDTH,),
+            totals=(ITEM_GROUPS * WIDTH,),
+            item_inputs=(ROWS, ITEM_GROUPS * WIDTH),
+            bucket_inputs=(BUCKETS, BUCKET_GROUPS * WIDTH),
+            bucket_hidden=(BLOCKS, BUCKETS, WIDTH),
             hidden=(BLOCKS, ROWS, WIDTH),
             readout=(READOUT, WIDTH),
-            readout_slope=(READOUT, WIDTH),
+            readout_gradient=(READOUT, WIDTH),
             scores=(ROWS,),
-            chances=(ROWS,),
+            signal_bits=(MOST_SIGNALS, 2, ROWS),
+            final_scores=(ROWS,),  # With the caller's signals.
+            probabilities=(ROWS,),
             errors=(ROWS,),
         ),
-        ("standings", "<u4", (ROWS,)),
+        ("buckets", "<u4", (ROWS,)),
         ("order", "<u4", (ROWS,)),
+        ("given", "<u4", (limits.SIGNALS, 2)),  # The codes of the present signals.
         ("stamp", "<i8", (2,)),  # With `present`, says which pass this is.
-        ("present", "<u2", (FIELDS,)),
+        ("present", "<u2", (WIDE_FIELDS,)),
     ],
     align=True,
 )
 
-
-@inner
-def _describe_items(past: Array, count: int, traits: Array, pause: float, work: Record) -> None:
-    fade, elapsed = passage(pause)
-    for row in range(len(traits)):
-        store(work.item_inputs, (row, TRAITS), describe(traits, row, fade, elapsed))
-        work.standings[row] = standing(traits, row)
-        work.item_waits[row] = wait(work.item_inputs[row, TRAITS])
-    for cell in range(np.uintp(count + 1)):
-        work.waits[cell] = work.item_waits[past[ROW, cell]]
+_UNITS, _CENTRES = ITEM_SCALES.vectors("unit"), ITEM_SCALES.vectors("centre")
+_PERIODS = ITEM_SCALES.vectors("period")
+_FREQUENCIES = 1 / np.where(_PERIODS > 0, _PERIODS, np.inf)
 
 
 @inner
-def weigh(net: Record, past: Array, start: int, work: Record) -> None:
-    """The cues of sixteen events after cell `start`, and the log weights of their votes."""
-    compare(past, start + 1, work.waits, work.cues)
+def _describe_items(window: Window, items: Array, pause: float, work: Record) -> None:
+    """Each item's features and tallies, `pause` seconds on, on the scale of the inputs."""
+    inputs = work.item_inputs
+    for start in range(0, ITEM_INPUTS - FEATURES, WIDTH):
+        store(work.units, start, load(_UNITS, start))
+    tallies.locate(window, items, 0, 1, work.keys)
+    for tally in range(tallies.COUNT):
+        at = STORED + 2 * tally
+        work.units[at + 1] /= 1 + tallies.read(
+            items, tally, work.keys[tally], inputs, FEATURES + at
+        )
+    for start in range(0, ITEM_INPUTS - FEATURES, WIDTH):
+        held = min(start, (STORED - 1) // WIDTH * WIDTH)
+        (fade, gain), totals = passage(held, pause), splat(0)
+        units, centres = load(work.units, start), load(_CENTRES, start)
+        period, frequency = load(_PERIODS, start), load(_FREQUENCIES, start)
+        for row in range(len(items)):
+            aged = first(STORED - start, load(items[row].features, held), 0) * fade + gain
+            aged = absolute(aged - maximum(floor(aged * frequency + 0.5), 1) * period)
+            values = first(STORED - start, aged, load(inputs, (row, FEATURES + start)))
+            store(inputs, (row, FEATURES + start), rough_log2(values * units + 1) * 0.25 - centres)
+            totals = totals + values
+        store(work.totals, start, totals)
+    for row in range(len(items)):
+        work.buckets[row] = recency_bucket(items[row].features[RANK])
+        wait = inputs[row, FEATURES + SINCE_EVENT] + _CENTRES[SINCE_EVENT]
+        work.item_waits[row] = wait * np.float32(4 * LEVELS)
+
+
+@inner
+def weigh(net: Record, window: Window, start: int, work: Record) -> None:
+    """The features of sixteen events after position `start`, and the log weights of their votes."""
+    compare(window, start + 1, work.waits, work.event_inputs)
     for lane in range(WIDTH):
-        store(work.doublings, lane, load(net.head_bias, 0))
-    add_product(work.doublings, work.cues, (1, WIDTH), net.heads, WIDTH, CUES)
+        store(work.log_weights, lane, load(net.head_bias, 0))
+    add_product(work.log_weights, work.event_inputs, (1, WIDTH), net.heads, WIDTH, EVENT_INPUTS)
 
 
 @inner
-def _vote(net: Record, past: Array, count: int, rows: int, work: Record) -> None:
+def _vote(net: Record, window: Window, voters: int, rows: int, work: Record) -> None:
+    for position in range(np.uintp(voters + 1)):
+        work.waits[position] = work.item_waits[window.wide[ROW, position]]
     for row in range(rows):
         store(work.votes, row, 0)
-    for band in range(STANDINGS):
-        store(work.standing_votes, band, 0)
-    for start in range(0, count, WIDTH):
-        weigh(net, past, start, work)
-        for lane in range(min(WIDTH, count - start)):
-            cell, weight = np.uintp(start + lane + 1), rough_exp2(load(work.doublings, lane))
-            add(work.votes, past[ROW, cell], weight)
-            add(work.standing_votes, past[STANDING, cell], weight)
+    for bucket in range(BUCKETS):
+        store(work.bucket_votes, bucket, 0)
+    for start in range(0, voters, WIDTH):
+        weigh(net, window, start, work)
+        for lane in range(min(WIDTH, voters - start)):
+            voter, weight = np.uintp(start + lane + 1), rough_exp2(load(work.log_weights, lane))
+            add(work.votes, window.wide[ROW, voter], weight)
+            add(work.bucket_votes, window.narrow[BUCKET, voter], weight)
 
 
 @inner
-def _share_out(past: Array, count: int, rows: int, work: Record) -> None:
-    votes = spread(1)
-    for band in range(STANDINGS):
-        votes = votes + load(work.standing_votes, band)
+def _share_out(rows: int, work: Record) -> None:
+    votes, inputs = splat(1), work.bucket_inputs
+    for bucket in range(BUCKETS):
+        votes = votes + load(work.bucket_votes, bucket)
     store(work.all_votes, 0, votes)
     evidence = log2(votes) * SHARE_SCALE
-    describe_present(past, count, work.standing_inputs[0, PRESENT])
-    for band in range(STANDINGS):
-        inputs = work.standing_inputs[band]
-        share = log2(load(work.standing_votes, band) + 1) * SHARE_SCALE - evidence
-        store(inputs, STANDING_SHARES, share + 0.5)
-        store(inputs, WHICH_STANDING, 0)
-        inputs[WHICH_STANDING, band] = 1
-        store(inputs, EVIDENCE, evidence - 1.5)
-        store(inputs, PRESENT, load(work.standing_inputs, (0, PRESENT)))
+    for bucket in range(BUCKETS):
+        share = log2(load(work.bucket_votes, bucket) + 1) * SHARE_SCALE - evidence
+        store(inputs, (bucket, BUCKET_SHARES), share + 0.5)
+        inputs[bucket, WHICH_BUCKET + bucket] = 1
+        store(inputs, (bucket, EVIDENCE), evidence - 1.5)
+        for start in range(PRESENT, PRESENT + PRESENT_INPUTS, WIDTH):
+            store(inputs, (bucket, start), load(inputs, (0, start)))
     for row in range(rows):
         share = log2(load(work.votes, row) + 1) * SHARE_SCALE - evidence
         store(work.item_inputs, (row, SHARES), share + 1)
-    store(work.item_inputs, (NEW, SHARES), 0)
-    store(work.item_inputs, (NEW, TRAITS), 0)
+    for start in range(0, ITEM_INPUTS, WIDTH):
+        store(work.item_inputs, (NEW, start), 0)
 
 
 @inner
 def _fill_hidden(net: Record, rows: int, work: Record) -> None:
     for block in range(BLOCKS):
-        shared, hidden = work.standing_hidden[block], work.hidden[block]
-        for band in range(STANDINGS):
-            store(shared, band, 0)
-        weights, steps = net.from_standing[block], (STANDING_INPUTS, 1)
-        add_product(shared, work.standing_inputs, steps, weights, STANDINGS, STANDING_INPUTS)
+        shared, hidden = work.bucket_hidden[block], work.hidden[block]
+        for bucket in range(BUCKETS):
+            store(shared, bucket, 0)
+        weights, steps = net.from_bucket[block], (BUCKET_GROUPS * WIDTH, 1)
+        add_product(shared, work.bucket_inputs, steps, weights, BUCKETS, PRESENT + PRESENT_INPUTS)
         for row in range((rows + 7) // 8 * 8):
-            store(hidden, row, load(shared, work.standings[row]))
-        weights, steps = net.from_item[block], (ITEM_INPUTS, 1)
+            store(hidden, row, load(shared, work.buckets[row]))
+        weights, steps = net.from_item[block], (ITEM_GROUPS * WIDTH, 1)
         add_product(hidden, work.item_inputs, steps, weights, rows, ITEM_INPUTS)
 
 
 @inner
-def _read(work: Record, row: int, group: int) -> Lanes:
+def _read(work: Record, row: int, group: int) -> Vector:
     """What one group of the readout sees of an item."""
-    if group < OF_STANDING:
-        return load(work.item_inputs, (row, group - OF_ITEM))
+    if group < OF_BUCKET:
+        return load(work.item_inputs, (row, group * WIDTH))
     if group < OF_HIDDEN:
-        return load(work.standing_inputs, (work.standings[row], group - OF_STANDING))
-    return most(load(work.hidden, (group - OF_HIDDEN, row)), 0)
+        return load(work.bucket_inputs, (work.buckets[np.uintp(row)], (group - OF_BUCKET) * WIDTH))
+    return maximum(load(work.hidden, (group - OF_HIDDEN, row)), 0)
 
 
 @inner
-def _score(net: Record, change: Array, traits: Array, work: Record) -> None:
-    """Scores in bits, from the inputs. `change` is what the user adds to the readout."""
-    _fill_hidden(net, len(traits), work)
+def _score(net: Record, change: Array, items: Array, work: Record) -> None:
+    _fill_hidden(net, len(items), work)
     for group in range(READOUT):
         store(work.readout, group, load(net.readout, group) + load(change, group))
-    for row in range(len(traits)):
-        terms = spread(0)
+    for row in range(len(items)):
+        terms = splat(0)
         for group in range(READOUT):
             terms = terms + _read(work, row, group) * load(work.readout, group)
-        free = row != NEW and work.standings[row] == NEW
-        work.scores[row] = ABSENT if free else total(terms) + traits[row, LIKING]
-
-
-@inner
-def _normalise(rows: int, work: Record) -> None:
-    store(work.scores, rows, ABSENT)
-    peaks, mass = spread(ABSENT), spread(0)
-    for start in range(0, rows, WIDTH):
-        peaks = most(peaks, load(work.scores, start))
-    store(work.chances, 0, peaks)
-    peak = work.chances[0]
-    for lane in range(WIDTH):
-        peak = max(peak, work.chances[lane])
-    for start in range(0, rows, WIDTH):
-        odds = exp2(load(work.scores, start) - peak)
-        store(work.chances, start, odds)
-        mass = mass + odds
-    scale = 1 / total(mass)
-    for start in range(0, rows, WIDTH):
-        store(work.chances, start, load(work.chances, start) * scale)
+        free = row != NEW and work.buckets[row] == NEW
+        work.scores[row] = ABSENT if free else total(terms) + items[row].features[BIAS]
+    store(work.scores, len(items), ABSENT)
 
 
 @inner
 def forward(
-    net: Record, change: Array, past: Array, count: int, traits: Array, pause: float, work: Record
+    net: Record, change: Array, window: Window, count: int, items: Array, pause: float, work: Record
 ) -> None:
-    """Fill `work` for the present of `past`, `pause` seconds after the latest event."""
-    _describe_items(past, count, traits, pause, work)
-    _vote(net, past, count, len(traits), work)
-    _share_out(past, count, len(traits), work)
-    _score(net, change, traits, work)
-    _normalise(len(traits), work)
+    """Fill `work.scores`, in bits, for the present, `pause` seconds after the latest event.
+
+    `change` is what the user adds to the readout.
+    """
+    _describe_items(window, items, pause, work)
+    describe_present(window, count, items, work.totals, work.bucket_inputs[0, PRESENT:])
+    _vote(net, window, min(count, int(net.schedule.reach)), len(items), work)
+    _share_out(len(items), work)
+    _score(net, change, items, work)
 
 
 @inner
-def find_errors(chosen: int, traits: Array, work: Record) -> None:
-    """The slopes of the log probability of row `chosen`, by score and by readout weight."""
-    outcome = chosen if chosen < len(traits) and work.standings[chosen] != NEW else NEW
+def softmax(scores: Array, rows: int, work: Record) -> None:
+    peaks, mass = splat(ABSENT), splat(0)
+    for start in range(0, rows, WIDTH):
+        peaks = maximum(peaks, load(scores, start))
+    store(work.probabilities, 0, peaks)
+    peak = work.probabilities[0]
+    for lane in range(WIDTH):
+        peak = max(peak, work.probabilities[lane])
+    for start in range(0, rows, WIDTH):
+        odds = exp2(load(scores, start) - peak)
+        store(work.probabilities, start, odds)
+        mass = mass + odds
+    scale = 1 / total(mass)
+    for start in range(0, rows, WIDTH):
+        store(work.probabilities, start, load(work.probabilities, start) * scale)
+
+
+@inner
+def find_errors(scores: Array, chosen: int, rows: int, work: Record) -> None:
+    """The gradient of the log probability of row `chosen` by the scores."""
+    softmax(scores, rows, work)
+    for start in range(0, rows, WIDTH):
+        store(work.errors, start, 0 - load(work.probabilities, start))
+    work.errors[chosen if chosen < rows and work.buckets[chosen] != NEW else NEW] += 1
+
+
+@inner
+def find_readout_gradient(rows: int, work: Record) -> None:
     for group in range(READOUT):
-        store(work.readout_slope, group, 0)
-    for row in range(len(traits)):
-        error = work.errors[row] = np.float32(row == outcome) - work.chances[row]
+        store(work.readout_gradient, group, 0)
+    for row in range(rows):
         for group in range(READOUT):
-            add(work.readout_slope, group, _read(work, row, group) * error)
+            add(work.readout_gradient, group, _read(work, row, group) * work.errors[row])

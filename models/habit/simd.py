@@ -1,7 +1,7 @@
 """Sixteen float32 values as one, for compiled code.
 
-Numba leaves short loops scalar. `Lanes` is an LLVM vector, which becomes the widest instructions
-that the processor has. Arithmetic mixes lanes with numbers, and a comparison gives 1 or 0 a lane.
+Numba leaves short loops scalar. `Vector` is an LLVM vector, which becomes the widest instructions
+that the processor has. Arithmetic mixes vectors and numbers. A comparison gives 1 or 0 a lane.
 """
 
 import operator
@@ -13,28 +13,30 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numba.np.arrayobj import populate_array
 
 from nextpick.models.jit import inner
 
 WIDTH = 16
 
 # Values that only Numba can type.
-Lanes = Any
+Vector = Any
 Array = Any
 Record = Any
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+_LANE_NUMBERS = _FLOATS([float(lane) for lane in range(WIDTH)])
 _FUSED = ("contract",)
 _MANTISSA = 2.0**23
 
 
-class LanesType(types.Type):  # type: ignore[misc]
+class VectorType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES = LanesType("Lanes")
-register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+_VECTOR = VectorType("Vector")
+register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
 def floats(**shapes: tuple[int, ...]) -> list[tuple[str, str, tuple[int, ...]]]:
@@ -43,7 +45,7 @@ def floats(**shapes: tuple[int, ...]) -> list[tuple[str, str, tuple[int, ...]]]:
 
 
 def aligned(kind: np.dtype[Any], count: int = 1) -> Array:
-    """Zeroed records that start on a cache line, which lanes are read fastest from."""
+    """Zeroed records that start on a cache line, which vectors are read fastest from."""
     raw = np.zeros(count * kind.itemsize + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][: count * kind.itemsize].view(kind)
 
@@ -52,30 +54,33 @@ def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, _INTEGERS(lanes))
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _LANES:
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _VECTOR:
         return value
     number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
-    return _pick(builder, first, [0] * WIDTH)
+    single = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
+    return _pick(builder, single, [0] * WIDTH)
 
 
-def _operation(emit: Callable[..., Any], result: Any = _LANES) -> Any:
-    """A compiled function of one or two arguments, each lanes or a number."""
+def _operation(emit: Callable[..., Any], result: Any = _VECTOR) -> Any:
+    """A compiled function of one to three arguments, each a vector or a number."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = zip(values, signature.args, strict=True)
-        return emit(builder, *(_as_lanes(context, builder, *each) for each in given))
+        return emit(builder, *(_as_vector(context, builder, *each) for each in given))
 
-    if emit.__code__.co_argcount == 2:
-        return intrinsic(lambda typing, a: (result(a), generate))
-    return intrinsic(lambda typing, a, b: (result(a, b), generate))
+    typers = (
+        lambda typing, a: (result(a), generate),
+        lambda typing, a, b: (result(a, b), generate),
+        lambda typing, a, b, c: (result(a, b, c), generate),
+    )
+    return intrinsic(typers[emit.__code__.co_argcount - 2])
 
 
 def _operator(symbol: Any, emit: Callable[..., Any]) -> None:
     apply = _operation(emit)
     overload(symbol, jit_options={"forceinline": True})(
-        lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None
+        lambda a, b: (lambda a, b: apply(a, b)) if _VECTOR in (a, b) else None
     )
 
 
@@ -103,16 +108,18 @@ _operator(operator.truediv, lambda ll, a, b: ll.fdiv(a, b))
 _operator(operator.eq, _comparison("=="))
 _operator(operator.gt, _comparison(">"))
 
-spread = _operation(lambda ll, a: a)
+splat = _operation(lambda ll, a: a)
 total = _operation(_fold, types.float32)
-least = _operation(lambda ll, a, b: ll.select(ll.fcmp_ordered("<", a, b), a, b))
-most = _operation(lambda ll, a, b: ll.select(ll.fcmp_ordered(">", a, b), a, b))
-size, floor, root = _builtin("fabs"), _builtin("floor"), _builtin("sqrt")
+minimum = _operation(lambda ll, a, b: ll.select(ll.fcmp_ordered("<", a, b), a, b))
+maximum = _operation(lambda ll, a, b: ll.select(ll.fcmp_ordered(">", a, b), a, b))
+# `first(n, a, b)` has the first `n` lanes of `a`, and the rest of `b` to the bit.
+first = _operation(lambda ll, n, a, b: ll.select(ll.fcmp_ordered("<", _LANE_NUMBERS, n), a, b))
+absolute, floor, sqrt = _builtin("fabs"), _builtin("floor"), _builtin("sqrt")
 _to_bits = _operation(lambda ll, a: ll.sitofp(ll.bitcast(a, _INTEGERS), _FLOATS))
 _from_bits = _operation(lambda ll, a: ll.bitcast(ll.fptosi(a, _INTEGERS), _FLOATS))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind, index = signature.args[:2]
     array = context.make_array(kind)(context, builder, values[0])
     if isinstance(index, types.BaseTuple):
@@ -121,9 +128,13 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = zip([values[1]], [index], strict=True)
     indices = [context.cast(builder, *each, types.intp) for each in given]
     indices += [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
-    first = cgutils.get_item_pointer(context, builder, kind, array, indices)
-    vector = ir.VectorType(context.get_data_type(kind.dtype), WIDTH)
-    return builder.bitcast(first, vector.as_pointer()), vector
+    return cgutils.get_item_pointer(context, builder, kind, array, indices)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), WIDTH)
+    element = _element(context, builder, signature, values)
+    return builder.bitcast(element, vector.as_pointer()), vector
 
 
 def _load(typing: Any, array: Any, index: Any) -> Any:
@@ -132,37 +143,64 @@ def _load(typing: Any, array: Any, index: Any) -> Any:
         found = builder.load(address, align=1, typ=vector)
         return found if array.dtype == types.float32 else builder.uitofp(found, _FLOATS)
 
-    return _LANES(array, index), generate
+    return _VECTOR(array, index), generate
 
 
 def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, vector = _address(context, builder, signature, values)
-        lanes = _as_lanes(context, builder, values[2], value)
-        stored = lanes if array.dtype == types.float32 else builder.fptoui(lanes, vector)
-        builder.store(stored, address, align=1)
+        address, _ = _address(context, builder, signature, values)
+        builder.store(_as_vector(context, builder, values[2], value), address, align=1)
 
     return types.void(array, index, value), generate
 
 
-# `load(array, index)` and `store(array, index, lanes)` start at an element of a float32 or uint16
-# array, and check no bounds. Indices left out are 0.
+def _shift(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        source = _element(context, builder, signature, values)
+        target = builder.gep(source, [ir.IntType(32)(1)])
+        cgutils.raw_memmove(builder, target, source, values[2], array.dtype.bitwidth // 8)
+
+    return types.void(array, start, types.intp), generate
+
+
+def _array_at(typing: Any, buffer: Any, offset: Any, shape: Any, dtype: Any) -> Any:
+    kind = types.Array(dtype.dtype, len(shape), "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+        sizes = cgutils.unpack_tuple(builder, values[2])
+        strides = [context.get_constant(types.intp, context.get_abi_sizeof(item))]
+        for size in sizes[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], size))
+        data = builder.bitcast(_element(context, builder, signature, values), item.as_pointer())
+        populate_array(array, data, sizes, strides, strides[-1], None)
+        return array._getvalue()
+
+    return kind(buffer, offset, types.UniTuple(types.intp, len(shape)), dtype), generate
+
+
+# None of these checks bounds. `load(array, index)` and `store(array, index, vector)` start at an
+# element, and indices left out are 0. `store` takes float32 arrays, and `load` unsigned ones too.
 load, store = intrinsic(_load), intrinsic(_store)
+# `shift(array, start, count)` moves that many elements up by one.
+shift = intrinsic(_shift)
+# `array_at(buffer, offset, shape, dtype)` is a view of bytes.
+array_at = intrinsic(_array_at)
 
 
 @inner
-def add(array: Array, index: Any, lanes: Lanes) -> None:
-    store(array, index, load(array, index) + lanes)
+def add(array: Array, index: Any, vector: Vector) -> None:
+    store(array, index, load(array, index) + vector)
 
 
 @inner
-def rough_log2(x: Lanes) -> Lanes:
+def rough_log2(x: Vector) -> Vector:
     """Exact at powers of two and linear between them, so within 0.09. `x` is positive."""
     return _to_bits(x) * (1 / _MANTISSA) - 127
 
 
 @inner
-def log2(x: Lanes) -> Lanes:
+def log2(x: Vector) -> Vector:
     """Within 0.002. `x` is positive."""
     rough = rough_log2(x)
     part = rough - floor(rough)
@@ -170,13 +208,13 @@ def log2(x: Lanes) -> Lanes:
 
 
 @inner
-def rough_exp2(x: Lanes) -> Lanes:
+def rough_exp2(x: Vector) -> Vector:
     """The inverse of `rough_log2`, with `x` held between -60 and 60."""
-    return _from_bits(least(most(x, -60), 60) * _MANTISSA + 127 * _MANTISSA)
+    return _from_bits(minimum(maximum(x, -60), 60) * _MANTISSA + 127 * _MANTISSA)
 
 
 @inner
-def exp2(x: Lanes) -> Lanes:
+def exp2(x: Vector) -> Vector:
     """Within 0.02%."""
     part = x - floor(x)
     return rough_exp2(x - part * (1 - part) * (0.3045 + 0.0782 * part))

@@ -1,70 +1,91 @@
 """What a predictor does, each as one compiled call.
 
-`nets` holds a network for each moment. `users` and `works` hold one record each. `stamp` names
-the user's state, so that `learn` can use the pass that `rank` has just made for it.
+`nets` holds a network for each moment, and `works` one record. `stamp` names the user's state, so
+that `learn` can use the pass that `rank` has just made for it. `given` is the number of the
+caller's signals, whose codes are in the work record.
 """
 
 import numpy as np
 
-from nextpick.models.habit.features.item_features import LIKING, RECENCY
-from nextpick.models.habit.features.past import FIELDS, Present
-from nextpick.models.habit.network import ABSENT, READOUT, find_errors, forward
-from nextpick.models.habit.simd import WIDTH, Array, Record, least, load, most, spread, store
-from nextpick.models.habit.state import AHEAD, NOW, arrive, forget, remember
-from nextpick.models.jit import entry, inner
+from nextpick.models.habit import signals
+from nextpick.models.habit.features.item_features import BIAS, NEW, RANK
+from nextpick.models.habit.features.window import WIDE_FIELDS, WINDOW, Present, clear
+from nextpick.models.habit.network import (
+    ABSENT,
+    find_errors,
+    find_readout_gradient,
+    forward,
+    softmax,
+)
+from nextpick.models.habit.simd import WIDTH, Array, Record, load, maximum, minimum, splat, store
+from nextpick.models.habit.state import AHEAD, NOW, User, open_user
+from nextpick.models.habit.updates import arrive, forget, remember, remember_late, tally_window
+from nextpick.models.habit.weights import READOUT
+from nextpick.models.jit import entry, inner, outlined
 from nextpick.models.predictor import SELECTED
 
+# `learn` returns 0, or else changes nothing and says what is short: this many items' records, or:
+SHORT_OF_ROOM = -1
+
 _DECIMALS = 1e5
-
-# A user's steps shrink from `_EARLY_RATE + _LATE_RATE` to `_LATE_RATE`, over `_EARLY` selections.
-_EARLY_RATE, _LATE_RATE, _EARLY = 0.0025, 0.0003, 200
-_LIKING_RATE = 0.02
 _LARGEST_CHANGE = 4.0
-# For each moment: it adapts to every selection at first, then to one in two, and so on.
-_THINNED_EVERY, _SPARSEST = (1500, 150), (3, 16)
+_FIRST_LESSONS = 400  # A signal's gates learn from each of these, and then with the readout.
 
 
-@inner
+@outlined
 def _look(
-    nets: Array,
-    work: Record,
-    user: Record,
-    past: Array,
-    traits: Array,
-    stamp: int,
-    present: Present,
-    moment: int,
+    nets: Array, work: Record, state: Array, stamp: int, present: Present, moment: int
 ) -> None:
     """Make the pass for this state, moment and present, unless `work` holds it already."""
-    pause = arrive(user, past, present, moment)
+    user = open_user(state)
+    header, window = user.headers[0], user.window
+    pause = arrive(user, present, moment)
     held = work.stamp[0] == stamp and work.stamp[1] == moment
     work.stamp[0], work.stamp[1] = stamp, moment
-    for field in range(FIELDS):
-        held &= work.present[field] == past[field, 0]
-        work.present[field] = past[field, 0]
+    for field in range(WIDE_FIELDS):
+        held &= work.present[field] == window.wide[field, 0]
+        work.present[field] = window.wide[field, 0]
     if not held:
-        forward(nets[moment], user.change[moment], past, user.count, traits, pause, work)
+        items = user.items[: header.rows]
+        forward(nets[moment], header.change[moment], window, header.count, items, pause, work)
+    clear(window, 0)
 
 
 @inner
-def _precedes(row: int, other: int, traits: Array, work: Record) -> bool:
-    if work.scores[row] == work.scores[other]:
-        return bool(traits[row, RECENCY] < traits[other, RECENCY])
-    return bool(work.scores[row] > work.scores[other])
+def _add_signals(user: User, given: Array, work: Record) -> None:
+    """Fill `work.final_scores`."""
+    rows = user.headers[0].rows
+    for start in range(0, rows, WIDTH):
+        store(work.final_scores, start, load(work.scores, start))
+    for at in range(len(user.signals)):
+        value = signals.value_of(user.signals[at], given)
+        if value != signals.NO_VALUE:
+            bits = work.signal_bits[at]
+            signals.weigh_signal(user.signals[at], value, rows, bits, work.final_scores)
 
 
 @inner
-def _order(traits: Array, limit: int, work: Record) -> int:
+def _precedes(row: int, other: int, items: Array, scores: Array) -> bool:
+    if scores[row] == scores[other]:
+        return bool(items[row].features[RANK] < items[other].features[RANK])
+    return bool(scores[row] > scores[other])
+
+
+@inner
+def _order(items: Array, limit: int, work: Record) -> int:
     """Put the best rows in `work.order`, and return how many."""
-    listed = 0
-    for row in range(1, len(traits)):
-        if work.scores[row] > ABSENT:
+    listed, order, scores = 0, work.order, work.final_scores
+    lowest = ABSENT / 2
+    for row in range(1, len(items)):
+        if scores[row] >= lowest:
             at = listed
-            while at > 0 and _precedes(row, work.order[at - 1], traits, work):
-                work.order[at] = work.order[at - 1]
+            while at > 0 and _precedes(row, order[at - 1], items, scores):
+                order[at] = order[at - 1]
                 at -= 1
-            work.order[at] = row
+            order[at] = row
             listed = min(listed + 1, limit)
+            if listed == limit > 0:
+                lowest = scores[order[limit - 1]]
     return listed
 
 
@@ -72,75 +93,136 @@ def _order(traits: Array, limit: int, work: Record) -> int:
 def rank(
     nets: Array,
     works: Array,
-    users: Array,
-    past: Array,
-    traits: Array,
+    state: Array,
     stamp: int,
     present: Present,
+    given: int,
     moment: int,
     limit: int,
 ) -> tuple[list[int], list[float], list[float]]:
     """Slots, scores and probabilities. Probabilities are rounded down, to stay below 1 in all."""
-    work, traits = works[0], traits[: users[0].rows]
-    _look(nets, work, users[0], past, traits, stamp, present, moment)
-    best = work.order[: _order(traits, limit, work)]
+    work, user = works[0], open_user(state)
+    _look(nets, work, state, stamp, present, moment)
+    _add_signals(user, work.given[:given], work)
+    softmax(work.final_scores, user.headers[0].rows, work)
+    best = work.order[: _order(user.items[: user.headers[0].rows], limit, work)]
     return (
         [int(row) - 1 for row in best],
-        [np.rint(work.scores[row] * _DECIMALS) / _DECIMALS for row in best],
-        [np.floor(work.chances[row] * _DECIMALS) / _DECIMALS for row in best],
+        [np.rint(work.final_scores[row] * _DECIMALS) / _DECIMALS for row in best],
+        [np.floor(work.probabilities[row] * _DECIMALS) / _DECIMALS for row in best],
     )
 
 
 @inner
-def _adapt_readout(net: Record, change: Array, rate: float, work: Record) -> None:
+def _adapt(net: Record, user: User, moment: int, row: int, pace: float, work: Record) -> None:
+    """One preconditioned step on the readout, and a plain one on each item's bias."""
+    schedule, header = net.schedule, user.headers[0]
+    find_errors(work.scores, row, header.rows, work)
+    find_readout_gradient(header.rows, work)
+    rate = pace * (schedule.late_rate + schedule.early_rate / (1 + header.seen / schedule.early))
     for group in range(READOUT):
-        step = spread(0)
+        step = splat(0)
         for weight in range(READOUT * WIDTH):
-            step = step + load(net.steering, (group, weight)) * work.readout_slope.flat[weight]
-        moved = load(change, group) + step * rate
-        store(change, group, least(most(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE))
+            turned = load(net.preconditioner, (group, weight))
+            step = step + turned * work.readout_gradient.flat[weight]
+        moved = load(header.change, (moment, group)) + step * rate
+        moved = minimum(maximum(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE)
+        store(header.change, (moment, group), moved)
+    for other in range(1, header.rows):
+        item = user.items[other].features
+        if item[RANK]:
+            bias = item[BIAS] + work.errors[other] * schedule.bias_rate * pace
+            item[BIAS] = min(max(bias, -_LARGEST_CHANGE), _LARGEST_CHANGE)
 
 
 @inner
-def _adapt_likings(traits: Array, rate: float, work: Record) -> None:
-    for row in range(1, len(traits)):
-        if traits[row, RECENCY]:
-            moved = traits[row, LIKING] + work.errors[row] * rate
-            traits[row, LIKING] = min(max(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE)
+def _adapt_gates(user: User, given: Array, row: int, work: Record) -> None:
+    _add_signals(user, given, work)
+    find_errors(work.final_scores, row, user.headers[0].rows, work)
+    for at in range(len(user.signals)):
+        if signals.value_of(user.signals[at], given) != signals.NO_VALUE:
+            bits = work.signal_bits[at]
+            signals.adapt_gates(user.signals[at], bits, work.errors, user.headers[0].rows)
+
+
+@inner
+def _is_due(schedule: Record, seen: int) -> bool:
+    every = min(1 + int(seen / schedule.thinned_every), int(schedule.sparsest))
+    return seen % max(every, 1) == 0
+
+
+@inner
+def _has_young_signal(user: User, given: Array) -> bool:
+    for at in range(len(user.signals)):
+        signal = user.signals[at]
+        if signal.lessons < _FIRST_LESSONS and signals.value_of(signal, given) != signals.NO_VALUE:
+            return True
+    return False
+
+
+@inner
+def _count_signals(user: User, given: Array, row: int) -> None:
+    """An item's first selection counts for "something new" as well."""
+    signals.admit(user.signals, given)
+    for at in range(len(user.signals)):
+        value = signals.value_of(user.signals[at], given)
+        if not user.items[row].features[RANK]:
+            signals.count_pair(user.signals[at], value, NEW)
+        signals.count_pair(user.signals[at], value, row)
+
+
+@inner
+def _shortage(user: User, row: int, given: Array) -> int:
+    full = user.headers[0].count == user.headers[0].room < WINDOW
+    if full or signals.lack_room(user.signals, given):
+        return SHORT_OF_ROOM
+    return max(row + 1 - len(user.items), 0)
 
 
 @entry
 def learn(
     nets: Array,
     works: Array,
-    users: Array,
-    past: Array,
-    traits: Array,
+    state: Array,
     stamp: int,
     present: Present,
+    given: int,
     row: int,
     kind: int,
     duration: float,
     pace: float,
+    late: bool,
 ) -> int:
-    """`traits` has room for `row`, and `past` for one more event. Returns the events held."""
-    work, user = works[0], users[0]
-    if kind == SELECTED and user.count and pace:
-        known, rate = traits[: user.rows], _LATE_RATE + _EARLY_RATE / (1 + user.seen / _EARLY)
+    work, user = works[0], open_user(state)
+    header, codes = user.headers[0], work.given[: given * (kind == SELECTED)]
+    shortage = _shortage(user, row, codes)
+    if shortage:
+        return shortage
+    if kind == SELECTED and header.count and not late:
         for moment in (NOW, AHEAD):
-            if user.seen % min(1 + user.seen // _THINNED_EVERY[moment], _SPARSEST[moment]) == 0:
-                _look(nets, work, user, past, known, stamp, present, moment)
-                find_errors(row, known, work)
-                _adapt_readout(nets[moment], user.change[moment], rate * pace, work)
-                if moment == NOW:
-                    _adapt_likings(known, _LIKING_RATE * pace, work)
-        user.seen += 1
-    remember(user, past, traits, present, row, kind, duration)
-    return int(user.count)
+            due = pace > 0 and _is_due(nets[moment].schedule, header.seen)
+            gated = moment == NOW and len(codes) > 0 and (due or _has_young_signal(user, codes))
+            if due or gated:
+                _look(nets, work, state, stamp, present, moment)
+            if gated:
+                _adapt_gates(user, codes, row, work)
+            if due:
+                _adapt(nets[moment], user, moment, row, pace, work)
+        header.seen += pace > 0
+    if kind == SELECTED:
+        _count_signals(user, codes, row)
+    if late and header.clock:
+        remember_late(user, present, row, kind, duration, work)
+    else:
+        remember(user, present, row, kind, duration, work)
+    return 0
 
 
 @entry
-def drop(users: Array, past: Array, traits: Array, row: int) -> int:
-    """Returns the events held."""
-    forget(users[0], past, traits, row)
-    return int(users[0].count)
+def drop(state: Array, row: int) -> None:
+    forget(open_user(state), row)
+
+
+@entry
+def retally(works: Array, state: Array) -> None:
+    tally_window(open_user(state), works[0])

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpick.models.baselines import cll, table, window
-from nextpick.models.baselines.contextual import ABSENT, CLOCK_VALUES, PLACE
+from nextpick.models.baselines import cll, pairs, window
+from nextpick.models.baselines.contextual import ABSENT, CLOCK_VALUES, HASHED
 from nextpick.models.config import ModelConfig
 from nextpick.models.predictor import Context
 from nextpick.models.settings import Serving, Tuning
@@ -188,18 +188,18 @@ def test_context_models_do_not_train_on_incoming_calls(model):
     assert scores(model, each_second("aab", direction="incoming"), 9) == {"b": 0, "a": 0}
 
 
-def test_the_table_gives_up_the_value_trained_on_longest_ago():
-    cells = table.Table()
+def test_the_matrix_gives_up_the_value_trained_on_longest_ago():
+    matrix = pairs.PairMatrix()
     for n in range(limits.PLACES + 1):
-        rows = cells.claim([PLACE, ABSENT, PLACE + 1 + n], 1)
-        cells.cells[rows, 0] += 1
-    assert cells.find([PLACE + 1, PLACE + 2]) == cells.find([])
-    kept = cells.find([PLACE, PLACE + 3, PLACE + 1 + limits.PLACES])[1:]
-    assert cells.cells[kept, 0].tolist() == [limits.PLACES + 1, 1, 1]
-    rows = cells.claim([PLACE], limits.ITEMS)
-    assert cells.cells.size == table.MOST_CELLS
+        rows = matrix.claim([HASHED, ABSENT, HASHED + 1 + n], 1)
+        matrix.numbers[rows, 0] += 1
+    assert matrix.find([HASHED + 1, HASHED + 2]) == matrix.find([])
+    kept = matrix.find([HASHED, HASHED + 3, HASHED + 1 + limits.PLACES])[1:]
+    assert matrix.numbers[kept, 0].tolist() == [limits.PLACES + 1, 1, 1]
+    rows = matrix.claim([HASHED], limits.ITEMS)
+    assert matrix.numbers.size == pairs.MOST_PAIRS
     assert rows[1] >= CLOCK_VALUES
-    assert cells.cells[rows[1], 0] == limits.PLACES + 1
+    assert matrix.numbers[rows[1], 0] == limits.PLACES + 1
 
 
 def test_a_window_keeps_its_latest_events():

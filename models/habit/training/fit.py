@@ -6,24 +6,29 @@ from pathlib import Path
 
 import numpy as np
 
-from nextpick.models.habit.features.evidence import KINDS, Evidence, blind
-from nextpick.models.habit.network import NETWORK, READOUT
+from nextpick.models.habit.evidence import blind
 from nextpick.models.habit.prior import write_prior
 from nextpick.models.habit.simd import WIDTH, Array, aligned
-from nextpick.models.habit.training.examples import Examples
-from nextpick.models.habit.training.initial_weights import untrained
-from nextpick.models.habit.training.sequences import record_tapes
+from nextpick.models.habit.training.examples import Examples, Source, selections_in
+from nextpick.models.habit.training.initial_weights import initial_weights
+from nextpick.models.habit.training.sequences import record_sequences
+from nextpick.models.habit.weights import NETWORK, READOUT, Schedule, preconditioners
 from nextpick.models.predictor import SELECTED
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.events import Event
+
+SCHEDULES = [
+    Schedule(0.0025, 200, 0.0003, 0.02, 1500, 3, 512),
+    Schedule(0.0025, 200, 0.0003, 0, 150, 16, 512),
+]
 
 _BATCH, _PASSES, _MOST_EXAMPLES = 64, 20, 250_000
 _RATE, _HEAD_RATE = 0.006, 0.02
 _WARM_BATCHES, _MEAN_RATE, _SQUARE_RATE = 20, 0.1, 0.01
 # Weights are pulled to their starting values by this much, divided by the number of selections.
 _PULL, _HEAD_PULL, _STRONGEST_PULL = 4000, 400, 20
-_STEERING_BATCHES, _DAMPING = 1500, 0.01
-_FITTED = NETWORK.fields["steering"][1] // 4  # type: ignore[index]
+_COVARIANCE_BATCHES, _DAMPING = 1500, 0.01
+_FITTED = NETWORK.fields["preconditioner"][1] // 4  # type: ignore[index]
 
 
 def train(
@@ -39,20 +44,28 @@ def train(
     `without` names a kind of evidence to leave out. Returns the histories and selections used.
     """
     rng = np.random.default_rng(seed)
-    tapes = [t for t in record_tapes(events, zone, rng) if (t["kind"][1:] == SELECTED).any()]
-    if not tapes:
+    sequences = record_sequences(events, zone, rng)
+    sequences = [each for each in sequences if (each["kind"][1:] == SELECTED).any()]
+    if not sequences:
         raise NextpickError("nothing to train on: no user has a selection after their first event")
-    examples = Examples(tapes, rng)
-    write_prior(fit(examples, rng, KINDS[without] if without else Evidence()), output)
-    return len(tapes), examples.selections
+    write_prior(fit([Source(sequences)], rng, without), output)
+    return len(sequences), int(selections_in(sequences).sum())
 
 
-def fit(examples: Examples, rng: np.random.Generator, without: Evidence) -> Array:
-    nets, rates = untrained(rng), _each_weight(_RATE, _HEAD_RATE)
-    blind(nets, without)
-    blind(rates, without)
-    _climb(nets, examples, rates)
-    _steer(nets, examples, rates["readout"] > 0)
+def fit(
+    sources: list[Source],
+    rng: np.random.Generator,
+    without: str | None = None,
+    most_examples: int = _MOST_EXAMPLES,
+) -> Array:
+    examples = Examples(sources, rng)
+    nets, rates = initial_weights(rng), _each_weight(_RATE, _HEAD_RATE)
+    nets["schedule"] = list(map(tuple, SCHEDULES))
+    if without:
+        blind(nets, without)
+        blind(rates, without)
+    _adamw(nets, examples, rates, min(most_examples, _PASSES * examples.selections))
+    _precondition(nets, examples, rates["readout"] > 0)
     return nets
 
 
@@ -67,33 +80,33 @@ def _each_weight(usual: float, of_heads: float) -> Array:
     return values
 
 
-def _climb(nets: Array, examples: Examples, rates: Array) -> None:
-    """Raise the log probability of selections by AdamW, at a rate that falls to zero."""
+def _adamw(nets: Array, examples: Examples, rates: Array, count: int) -> None:
+    """Raise the log probability of `count` selections, at a rate that falls to zero."""
     weights, rates = _flat(nets), _flat(rates)
     pull = np.minimum(_flat(_each_weight(_PULL, _HEAD_PULL)) / examples.selections, _STRONGEST_PULL)
     start, mean, square = weights.copy(), np.zeros_like(weights), np.zeros_like(weights)
-    batches = min(_MOST_EXAMPLES, _PASSES * examples.selections) // _BATCH + _WARM_BATCHES
+    batches = count // _BATCH + _WARM_BATCHES
     for batch in range(1, batches):
-        slope = _flat(examples.slopes(nets, _BATCH)[0])
-        mean += _MEAN_RATE * (slope - mean)
-        square += _SQUARE_RATE * (slope * slope - square)
+        gradient = _flat(examples.gradients(nets, _BATCH)[0])
+        mean += _MEAN_RATE * (gradient - mean)
+        square += _SQUARE_RATE * (gradient * gradient - square)
         step = mean / (np.sqrt(square / (1 - (1 - _SQUARE_RATE) ** batch)) + 1e-3)
         pace = min(batch / _WARM_BATCHES, 1 - batch / batches)
         weights += pace * rates * (step - pull * (weights - start))
 
 
-def _steer(nets: Array, examples: Examples, free: Array) -> None:
-    """Turn users' steps by the inverse covariance of the readout's slopes.
+def _precondition(nets: Array, examples: Examples, free: Array) -> None:
+    """Turn users' steps by the inverse covariance of the readout's gradients.
 
     The inputs overlap heavily, so plain steps would be too long in a few directions and far too
     short in the others.
     """
     size, count = READOUT * WIDTH, 1
-    slopes = np.zeros((2, _STEERING_BATCHES, size))
-    for batch in range(_STEERING_BATCHES):
-        summed, taken = examples.slopes(nets, 4)
-        slopes[:, batch], count = (summed["readout"] * free).reshape(2, size), count + taken
-    covariance = slopes.mT @ slopes / (count / 2)
+    gradients = np.zeros((2, _COVARIANCE_BATCHES, size))
+    for batch in range(_COVARIANCE_BATCHES):
+        summed, taken = examples.gradients(nets, 4)
+        gradients[:, batch], count = (summed["readout"] * free).reshape(2, size), count + taken
+    covariance = gradients.mT @ gradients / (count / 2)
     damping = _DAMPING + 10 / examples.selections
-    steering = np.linalg.inv(covariance + damping * np.eye(size)) * free.reshape(2, 1, size)
-    nets["steering"] = steering.reshape(2, size, READOUT, WIDTH).swapaxes(1, 2)
+    inverse = np.linalg.inv(covariance + damping * np.eye(size)) * free.reshape(2, 1, size)
+    nets["preconditioner"] = preconditioners(inverse)

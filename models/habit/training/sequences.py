@@ -12,6 +12,7 @@ from nextpick.models.baselines.mru import MostRecentlyUsed
 from nextpick.models.config import ModelConfig
 from nextpick.models.habit.predictor import present_of
 from nextpick.models.habit.simd import Array
+from nextpick.models.habit.training.cursors import DROPPED, STEP
 from nextpick.models.predictor import Context, Parameters, Predictor
 from nextpick.models.registry import Model
 from nextpick.models.settings import Serving
@@ -20,17 +21,9 @@ from nextpick.models.user.profile import Profile
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event
 
-DROPPED = -1  # The kind of a step that drops its item.
-
-STEP = np.dtype(
-    [(name, "f8") for name in ("time", "local", "latitude", "longitude")]
-    + [(name, "i4") for name in ("wifi", "cell", "row", "kind")]
-    + [("duration", "f8")]
-)
-
-MOST_TAPES = 2000
+MOST_SEQUENCES = 2000
 MOST_STEPS = 500_000
-LONGEST_TAPE = 20_000
+LONGEST_SEQUENCE = 20_000
 
 
 class _Recorder(MostRecentlyUsed):
@@ -57,11 +50,11 @@ class _RecordingConfig(ModelConfig):
         return [_Recording("recorder", Parameters())]
 
 
-def record_tapes(
+def record_sequences(
     events: Sequence[Event], zone: tzinfo | None, rng: np.random.Generator
 ) -> list[Array]:
     """Arrays of `STEP`. Of a large log, only the first events of a sample of users are used."""
-    config, tapes = _RecordingConfig(Serving(model=("mru",)), zone=zone), []
+    config, sequences = _RecordingConfig(Serving(model=("mru",)), zone=zone), []
     for user, own in _sample(events, rng).items():
         profile = Profile(user, config)
         for event in own:
@@ -70,8 +63,8 @@ def record_tapes(
         for domain in profile.domains.values():
             recorder = domain.predictors[domain.served]
             assert isinstance(recorder, _Recorder)
-            tapes.append(np.array(recorder.steps, STEP))
-    return tapes
+            sequences.append(np.array(recorder.steps, STEP))
+    return sequences
 
 
 def _sample(events: Sequence[Event], rng: np.random.Generator) -> dict[str, list[Event]]:
@@ -79,11 +72,11 @@ def _sample(events: Sequence[Event], rng: np.random.Generator) -> dict[str, list
     users = sorted(user for user, size in sizes.items() if size > 1)
     chosen: dict[str, list[Event]] = {}
     room = MOST_STEPS
-    for at in rng.permutation(len(users))[:MOST_TAPES]:
+    for at in rng.permutation(len(users))[:MOST_SEQUENCES]:
         if room > 0:
             chosen[users[at]] = []
-            room -= min(sizes[users[at]], LONGEST_TAPE)
+            room -= min(sizes[users[at]], LONGEST_SEQUENCE)
     for event in events:
-        if (own := chosen.get(event.user)) is not None and len(own) < LONGEST_TAPE:
+        if (own := chosen.get(event.user)) is not None and len(own) < LONGEST_SEQUENCE:
             own.append(event)
     return chosen

@@ -5,8 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from nextpick.models.habit.features.past import WINDOW
-from nextpick.models.habit.network import OF_HIDDEN
+from nextpick.models.habit.features.window import ROW, WINDOW
+from nextpick.models.habit.state import view
+from nextpick.models.habit.weights import OF_HIDDEN
 from nextpick.models.user import snapshot
 from nextpick.schemas import limits
 from nextpick.schemas.errors import NextpickError
@@ -24,7 +25,7 @@ from tests.models.habit.synthetic import (
 )
 
 GENERAL = "models/habit/priors/general.prior"
-LARGEST_STATE = 79_705
+LARGEST_STATE = 257_576
 
 
 def habit(profile, domain="app"):
@@ -152,12 +153,12 @@ def test_explains_an_item_that_it_never_learned():
 def test_a_new_prior_keeps_what_was_learned(request):
     old = taught(routine("u", 40))
     new = snapshot.load("u", config(request.config.rootpath / GENERAL), snapshot.dump(old))
-    before, after = habit(old), habit(new)
-    assert (after._events() == before._events()).all()
-    assert (after._traits == before._traits).all()
-    kept, reset = np.split(after._user["change"], [OF_HIDDEN], axis=2)
+    before, after = view(habit(old).save()), view(habit(new).save())
+    assert (after.window.wide == before.window.wide).all()
+    assert (after.items == before.items).all()
+    kept, reset = np.split(after.header["change"], [OF_HIDDEN], axis=1)
     assert kept.any()
-    assert (kept == before._user["change"][:, :, :OF_HIDDEN]).all()
+    assert (kept == before.header["change"][:, :OF_HIDDEN]).all()
     assert not reset.any()
     assert ask(new, 40, 10) != ask(old, 40, 10)
     assert [ask(new, 40, hour)[0].item for hour in (10, 20)] == ["news", "video"]
@@ -171,9 +172,10 @@ def test_removing_the_latest_item_does_not_age_the_others_twice():
     for profile in (kept, removed):
         profile.learn(Event("u", "app", MONDAY + 21 * DAY, item="mail", direction="missed"))
     row = kept.domains["app"].items.slots["secret"] + 1
-    assert not habit(removed)._traits[row].any()
-    assert row not in habit(removed)._events()[0]
-    assert (habit(removed)._traits[:row, 1:] == habit(kept)._traits[:row, 1:]).all()
+    kept, removed = view(habit(kept).save()), view(habit(removed).save())
+    assert not any(removed.items[row].tobytes())
+    assert row not in removed.window.wide[ROW]
+    assert (removed.items["features"][:row, 1:] == kept.items["features"][:row, 1:]).all()
 
 
 def test_state_reaches_its_stated_bound_and_stays_there():
@@ -182,11 +184,11 @@ def test_state_reaches_its_stated_bound_and_stays_there():
         place = {"wifi": f"w{n}", "cell": f"c{n}", "latitude": n % 90, "longitude": n / 10}
         profile.learn(Event("u", "app", MONDAY + n, item=f"i{n}", **place))
         sizes.append(len(habit(profile).save()))
-    assert sizes[0] < 1000
+    assert sizes[0] < 3000
     assert sizes[limits.ITEMS - 1] == sizes[-1] == max(sizes) == LARGEST_STATE
 
 
 def test_refuses_the_state_of_a_later_release():
     model = habit(taught(routine("u", 1)))
     with pytest.raises(NextpickError, match="upgrade"):
-        model.load(b"\2" + model.save()[1:])
+        model.load(b"\3" + model.save()[1:])

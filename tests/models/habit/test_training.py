@@ -10,17 +10,17 @@ from benchmarks.ablation import ablate
 from nextpick.cli import cli
 from nextpick.models.evaluation.replay import timelines
 from nextpick.models.habit.prior import read_prior, write_prior
-from nextpick.models.habit.state import NOW
-from nextpick.models.habit.training import sequences as tapes
-from nextpick.models.habit.training.examples import Examples
+from nextpick.models.habit.state import NOW, view
+from nextpick.models.habit.training import sequences
+from nextpick.models.habit.training.examples import Examples, Source
 from nextpick.models.habit.training.fit import train
-from nextpick.models.habit.training.initial_weights import untrained
+from nextpick.models.habit.training.initial_weights import initial_weights
 from nextpick.schemas import limits
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.events import Event
 from tests.models.habit.synthetic import MONDAY, ask, crowd, hit_rate, routine, taught, tops
 
-LAYERS = ["heads", "head_bias", "from_item", "from_standing", "readout"]
+LAYERS = ["heads", "head_bias", "from_item", "from_bucket", "readout"]
 
 
 @pytest.fixture(scope="module")
@@ -31,34 +31,36 @@ def prior(tmp_path_factory):
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_slopes_match_finite_differences(layer):
+def test_gradients_match_finite_differences(layer):
     rng = np.random.default_rng(0)
-    examples, nets = Examples(tapes.record_tapes(crowd(4, 8), None, rng), rng), untrained(rng)
-    for name in LAYERS:  # The starting heads are whole numbers, where `rough_exp2` has corners.
+    examples = Examples([Source(sequences.record_sequences(crowd(4, 8), None, rng))], rng)
+    nets = initial_weights(rng)
+    nets["schedule"]["reach"] = 100
+    for name in LAYERS:  # The initial heads are whole numbers, where `rough_exp2` has corners.
         nets[name] += rng.normal(0, 0.2, nets[name].shape)
     work = examples._work[0]
 
     def bits():
-        """Of the examples that 200 players stand at. The chosen row has the positive error."""
+        """Of the examples that 200 cursors stand at. The chosen row has the positive error."""
         turns = (np.array([[who, 0]]) for who in range(0, 400, 2))
         taken = (turn for turn in turns if examples._take(turn, NOW, nets))
-        users = examples._cast[2]
-        return sum(
-            float(np.log2(work["chances"][work["errors"][: users["rows"][turn[0, 0]]].argmax()]))
-            for turn in taken
-        )
+        _, cursors, states = examples._supply
+        starts = (cursors["state_start"][turn[0, 0]] for turn in taken)
+        sizes = (view(states[start:][:100_000], item=np.uint8).header["rows"] for start in starts)
+        chosen = (work["errors"][:rows].argmax() for rows in sizes)
+        return sum(float(np.log2(work["probabilities"][row])) for row in chosen)
 
-    examples._slopes[layer] = 0
+    examples._gradients[layer] = 0
     bits()
-    slope, start = examples._slopes[layer][NOW].copy(), nets[layer][NOW].copy()
+    gradient, start = examples._gradients[layer][NOW].copy(), nets[layer][NOW].copy()
     for _ in range(4):
-        direction = np.sign(slope) * (rng.random(slope.shape) < 0.4)
+        direction = np.sign(gradient) * (rng.random(gradient.shape) < 0.4)
         direction /= np.linalg.norm(direction)
         ends = []
         for step in (0.05, -0.05):
             nets[layer][NOW] = start + step * direction
             ends.append(bits())
-        expected = pytest.approx((slope * direction).sum(), rel=0.03, abs=0.1)
+        expected = pytest.approx((gradient * direction).sum(), rel=0.03, abs=0.1)
         assert (ends[0] - ends[1]) / 0.1 == expected
 
 
@@ -103,9 +105,9 @@ def test_trains_through_repeats_and_users_past_the_item_limit(tmp_path):
 
 
 def test_a_large_log_is_sampled(monkeypatch):
-    monkeypatch.setattr(tapes, "MOST_STEPS", 300)
-    monkeypatch.setattr(tapes, "LONGEST_TAPE", 100)
-    recorded = tapes.record_tapes(crowd(9, 10), None, np.random.default_rng(0))
+    monkeypatch.setattr(sequences, "MOST_STEPS", 300)
+    monkeypatch.setattr(sequences, "LONGEST_SEQUENCE", 100)
+    recorded = sequences.record_sequences(crowd(9, 10), None, np.random.default_rng(0))
     assert list(map(len, recorded)) == [100] * 3
 
 
@@ -133,7 +135,7 @@ def test_the_ablation_finds_the_evidence_that_matters(tmp_path):
         (lambda file: file[:-1], "is damaged"),
         (lambda file: file + b"\0", "is damaged"),
         (lambda file: file[:99] + bytes([file[99] ^ 1]) + file[100:], "is damaged"),
-        (lambda file: file[:15] + b"\2" + file[16:], "later release"),
+        (lambda file: file[:15] + b"\3" + file[16:], "later release"),
     ],
 )
 def test_refuses_a_damaged_prior(tmp_path, prior, damage, message):
@@ -145,7 +147,7 @@ def test_refuses_a_damaged_prior(tmp_path, prior, damage, message):
 def test_refuses_a_missing_prior_and_one_that_is_not_finite(tmp_path):
     with pytest.raises(NextpickError, match="cannot read"):
         read_prior(str(tmp_path / "p"))
-    nets = untrained(np.random.default_rng(0))
+    nets = initial_weights(np.random.default_rng(0))
     nets["readout"][0, 0, 0] = np.nan
     write_prior(nets, tmp_path / "p")
     with pytest.raises(NextpickError, match="is damaged"):
@@ -165,7 +167,7 @@ def test_the_command_writes_a_prior_and_never_over_a_log(tmp_path):
     assert "96 selections in 2 histories" in result.stdout
     assert "shipped prior may do better" in result.stderr
     assert hit_rate(tops(routine("v", 30), tmp_path / "p")) > 0.45
-    for output, message in ((log, "one of the logs"), (tmp_path / "no" / "p", "folder is missing")):
+    for output, message in ((log, "one of the logs"), (tmp_path / "no" / "p", "can be written")):
         with pytest.raises(NextpickError, match=message):
             run(output)
     assert log.read_text() == rows
