@@ -27,6 +27,10 @@ def free_port() -> int:
         return port
 
 
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
 def has_jars() -> bool:
     return _jar_folder().exists()
 
@@ -41,7 +45,11 @@ def has_real_kafka() -> bool:
 
 
 class LocalKafka:
-    """One KRaft node. `properties` override its settings."""
+    """One KRaft node. `properties` override its settings.
+
+    For a node of a larger cluster they give `node.id`, `controller.quorum.voters`, `cluster.id`,
+    and `listeners` with one named CONTROLLER.
+    """
 
     def __init__(
         self, folder: Path, port: int, properties: Mapping[str, str] | None = None
@@ -65,7 +73,7 @@ class LocalKafka:
         java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-cp", str(_jars() / "*")]
         with self.log.open("w") as log:
             if not (self.folder / "topics" / "meta.properties").exists():
-                cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+                cluster = self.properties.get("cluster.id") or new_cluster_id()
                 tool = [
                     "kafka.tools.StorageTool",
                     "format",
@@ -103,7 +111,8 @@ class LocalKafka:
             "controller.quorum.voters": f"1@{controller}",
             "log.dirs": str(self.folder / "topics"),
         } | self.properties
-        properties["listeners"] += f",CONTROLLER://{controller}"
+        if "CONTROLLER" not in properties["listeners"]:
+            properties["listeners"] += f",CONTROLLER://{controller}"
         lines = "".join(f"{name}={value}\n" for name, value in properties.items())
         self.folder.mkdir(parents=True, exist_ok=True)
         config = self.folder / "server.properties"

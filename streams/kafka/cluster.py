@@ -41,7 +41,7 @@ class Cluster:
         self.connection = connection
         self.topics = Topics.under(connection.topic_prefix)
         self._addresses = deque(client_options(connection)["bootstrap_servers"])
-        self._fixed = asyncio.run(_in_memory_layout(connection, self.topics))
+        self._fixed = asyncio.run(_greet(connection, self.topics, self._addresses))
 
     def prepare(self, new: NewTopics) -> Layout:
         """Create the topics that are missing, and refuse ones that would give wrong results."""
@@ -120,16 +120,19 @@ def _prepare(admin: KafkaAdminClient, topics: Topics, new: NewTopics) -> Layout:
     return layout
 
 
-async def _in_memory_layout(connection: Connection, topics: Topics) -> Layout | None:
+async def _greet(connection: Connection, topics: Topics, addresses: deque[str]) -> Layout | None:
     """Say hello with aiokafka, which unlike kafka-python can greet the in-memory broker too.
 
-    That broker has no admin API. It makes a topic when asked about it.
+    Returns the layout only for that broker, which has no admin API and makes a topic when asked
+    about it. The address that answered comes first in `addresses` afterwards.
     """
     client = AIOKafkaAdminClient(**client_options(connection), request_timeout_ms=5_000)
     complaints = BufferingHandler(100)  # aiokafka logs why it could not connect, and raises less.
     logging.getLogger("aiokafka").addHandler(complaints)
     try:
         await client.start()
+        if (answered := client._client._bootstrap_servers[0]) in addresses:
+            addresses.rotate(-addresses.index(answered))
         try:
             if not (await client.describe_cluster())["cluster_id"].startswith("mockCluster"):
                 return None
@@ -218,7 +221,9 @@ def _partition_count(found: dict[str, Any], topics: Topics, asked: int | None) -
 def _unequal(found: dict[str, Any], asked: int | None) -> NextpickError:
     counts = [f"{name} has {len(topic['partitions'])}" for name, topic in sorted(found.items())]
     counts += [f"--partitions is {asked}"] if asked else []
+    has_state = any(name.endswith(".state") for name in found)
+    remedy = "recreate the odd topic" if has_state else "add partitions to the smaller topics"
     return NextpickError(
         f"partition counts differ ({', '.join(counts)}), which would split users: "
-        "give the odd topic the same count, or use another --topic-prefix"
+        f"{remedy}, or use another --topic-prefix"
     )
