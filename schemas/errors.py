@@ -10,6 +10,8 @@ Reason = Literal[
     "over_limit",
     "forgotten",
     "unreadable_state",
+    "invalid_record",
+    "unknown_schema",
 ]
 
 

@@ -3,10 +3,11 @@
 It works on many records at once, by column, which is several times faster than a record at a time.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from typing import Any
 
@@ -39,6 +40,7 @@ class Mapping:
     codes: dict[str, dict[str, Any]] = field(default_factory=dict)
     where: dict[str, set[str]] = field(default_factory=dict)
     unless: dict[str, set[str]] = field(default_factory=dict)
+    utc: bool = False  # See `localise`.
 
     def kept(self, lookup: Lookup, count: int) -> list[bool] | None:
         """Whether each record is kept, or None if all are."""
@@ -82,25 +84,39 @@ def code(value: Any) -> str:
 def dig(values: Column, path: str) -> list[Any]:
     """What each value holds at a path such as `a.b.0`, or None."""
     steps = path.split(".")
-    with suppress(KeyError, TypeError):
-        found: Any = values
-        for step in steps:
+    found: Any = values
+    try:
+        for step in steps[:-1]:
             found = [value[step] for value in found]
+        found = [value.get(steps[-1]) for value in found]
+    except (KeyError, TypeError, AttributeError):
+        return [_dig(value, steps) for value in values]
+    if len(steps) == 1 or None not in found:
         return list(found)
-    return [_dig(value, steps) for value in values]
+    return [_dig(v, steps) if at is None else at for v, at in zip(values, found, strict=True)]
 
 
-def offsets_in_zones(columns: Columns, count: int, now: float) -> None:
-    """Replace a column of zone names with the offset that each has at its record's time."""
-    offsets = list(columns.get("tz_offset_minutes", [None] * count))
-    stamps = columns.get("timestamp", [None] * count)
-    for row, name in enumerate(columns.pop(ZONE)):
+def localise(columns: Columns, count: int, utc: bool = False) -> None:
+    """Settle the zone of each time. A zone's name gives the offset that it had at that time.
+
+    A time that is written without a zone is in the named one, or with `utc` in UTC.
+    """
+    if ZONE not in columns and not utc:
+        return
+    absent, now = [None] * count, time.time()
+    stamps = columns["timestamp"] = list(columns.get("timestamp", absent))
+    offsets = columns["tz_offset_minutes"] = list(columns.get("tz_offset_minutes", absent))
+    for row, name in enumerate(columns.pop(ZONE, absent)):
         zone = _zone(name) if type(name) is str and offsets[row] is None else None
-        if zone is not None and type(stamps[row]) in (str, int, float):
-            with suppress(Refusal, OverflowError):  # The record's rules will say why.
-                time, _ = times.instant(stamps[row], None, zone, now)
-                offsets[row] = times.offset_minutes(datetime.fromtimestamp(time, zone))
-    columns["tz_offset_minutes"] = offsets
+        if (zone or utc) and type(stamps[row]) in (str, int, float):
+            try:
+                stamps[row], written = times.instant(stamps[row], None, UTC if utc else zone, now)
+            except (Refusal, OverflowError):
+                continue  # The record's rules will say why.
+            if zone:
+                offsets[row] = _offset(zone, stamps[row] // 900)
+            elif offsets[row] is None:
+                offsets[row] = written or None
 
 
 def _read(place: str, lookup: Lookup, count: int) -> Column | None:
@@ -142,7 +158,7 @@ def _dig(value: Any, steps: list[str]) -> Any:
             while key not in value and end < len(steps):
                 key, end = f"{key}.{steps[end]}", end + 1
             value = value.get(key)
-        elif type(value) is list and steps[at].isdecimal() and int(steps[at]) < len(value):
+        elif type(value) in (list, tuple) and steps[at].isdecimal() and int(steps[at]) < len(value):
             value = value[int(steps[at])]
         else:
             return None
@@ -155,3 +171,9 @@ def _zone(name: str) -> tzinfo | None:
     with suppress(NextpickError):
         return times.zone_named(name.strip())
     return None
+
+
+@lru_cache(maxsize=4096)
+def _offset(zone: tzinfo, quarter_hour: float) -> int:
+    """Clocks only change on a quarter of an hour."""
+    return times.offset_minutes(datetime.fromtimestamp(quarter_hour * 900, zone))

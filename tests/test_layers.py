@@ -34,6 +34,7 @@ LAYERS = [
     "streams.monitoring",
     "streams.state",
     "streams.handlers",
+    "streams.sources",
     "streams",
     "",
     "terminal",

@@ -99,15 +99,16 @@ def _cells(array: Any) -> Column:
         nested: list[Any] = array.to_pylist(maps_as_pydicts="lossy")
         return nested
     if types.is_duration(kind):
-        unit = _PER_SECOND[kind.unit]
-        return Numbers(n and n / unit for n in array.view(pa.int64()).to_pylist())
+        return Numbers(_floats(array.view(pa.int64())) / _PER_SECOND[kind.unit])
     if types.is_floating(kind) or (types.is_decimal(kind) and kind.scale):
-        return _floats(array)
+        return Numbers(_floats(array))
+    if types.is_integer(kind) and not array.null_count:
+        whole: Any = np.from_dlpack(array)
+        if len(set(whole[:64].tolist())) > 16:  # Such as times, which seldom repeat.
+            return Numbers(whole)
     if not (types.is_integer(kind) or types.is_boolean(kind)):
         array = array.cast(pa.large_string())
     coded = array.dictionary_encode("encode")
-    if types.is_integer(kind) and len(coded.dictionary) > len(array) / 4:
-        return Numbers(array.to_pylist())
     return Coded(coded.dictionary.to_pylist(), np.from_dlpack(coded.indices))
 
 
@@ -115,19 +116,20 @@ def _plain_type(kind: Any) -> Any:
     return pa.large_string() if types.is_string_view(kind) else kind
 
 
-def _floats(array: Any) -> Numbers:
-    if array.type != pa.float64():
-        # By way of text, 51.501 stays 51.501.
-        text = array.cast(pa.string())
+def _floats(array: Any) -> Any:
+    """With NaN where a cell is empty."""
+    if array.type not in (pa.float64(), pa.int64()):
         if types.is_floating(array.type) and (pc.max(pc.abs(array)).as_py() or 0) > 2**24:
-            raise ValueError(
-                "its floats are too short for such large numbers, and have lost digits"
-            )
-        array = text.cast(pa.float64())
-    cells = array.to_pylist()
-    if pc.any(pc.is_nan(array)).as_py():
-        cells = [cell if cell == cell else None for cell in cells]
-    return Numbers(cells)
+            raise ValueError("its floats are too short for such numbers, and have lost digits")
+        array = array.cast(pa.string())  # By way of text, 51.501 stays 51.501.
+    array = array.cast(pa.float64(), safe=False)
+    if not array.null_count:
+        return np.from_dlpack(array)
+    floats = np.full(len(array), np.nan)
+    floats[np.from_dlpack(array.is_valid().cast(pa.uint8())).view(bool)] = np.from_dlpack(
+        array.drop_null()
+    )
+    return floats
 
 
 class _Moments(Moments):
@@ -144,7 +146,7 @@ class _Moments(Moments):
             cells: list[Any] = array.cast(pa.string()).to_pylist()
             return cells
 
-    def instants(self, zone: tzinfo | None) -> tuple[list[float], Column] | None:
+    def instants(self, zone: tzinfo | None) -> tuple[Numbers, Column] | None:
         array = self._array
         if array.null_count or not (self.has_zone or zone):
             return None
@@ -156,6 +158,6 @@ class _Moments(Moments):
             return None
         utc: Any = np.from_dlpack(array.view(pa.int64()))
         if local is None:
-            return (utc / 1e6).tolist(), [None] * len(self)
+            return Numbers(utc / 1e6), [None] * len(self)
         offsets = (np.from_dlpack(local.view(pa.int64())) - utc) // 60_000_000
-        return (utc / 1e6).tolist(), offsets.tolist()
+        return Numbers(utc / 1e6), offsets.tolist()

@@ -13,7 +13,7 @@ Object = tuple[int, dict[str, Any]]  # With its line.
 Objects = Iterator[Object]
 Sift = Callable[[list[Object]], list[Object]]
 # A table's separator, where every cell is text. Otherwise cells have types.
-Form = Literal[",", ";", "\t", "|", "objects", "arrow"]
+Form = Literal[",", ";", "\t", "|", "objects", "arrow", "topic"]
 
 
 class Batch(NamedTuple):
@@ -43,8 +43,8 @@ class Batch(NamedTuple):
 def column_name(written: str) -> str:
     """`Device ID` and `device-id` are both `device_id`. A signal's name stays as it is written."""
     written = written.strip()
-    if written.lower().startswith(SIGNAL):
-        return SIGNAL + written[len(SIGNAL) :]
+    if written.startswith(SIGNAL):
+        return written
     return "_".join(written.replace("-", " ").lower().split())
 
 

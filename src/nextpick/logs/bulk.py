@@ -4,7 +4,6 @@ The rules stay in the records and the `Normaliser`. Each column is checked again
 type, and each distinct user, item and context goes through the normaliser once.
 """
 
-import math
 from collections.abc import Iterable
 from functools import partial
 from itertools import repeat
@@ -12,8 +11,9 @@ from types import GenericAlias
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from nextpick.logs.columns import Memo, Moments, distinct, each, like
+from nextpick.logs.columns import Memo, Moments, Numbers, distinct, each, like
 from nextpick.schemas import times
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event
@@ -50,13 +50,12 @@ class Bulk:
                 pairs = zip(values[field], calls, strict=True)
                 values[field] = [cell if call else None for cell, call in pairs]
         for field in values.keys() & _LISTS.keys() - {"timestamp"}:
-            checked = msgspec.convert(list(distinct(values[field])), _LISTS[field])
-            if field in ("latitude", "longitude", "duration"):  # Whole numbers are now floats.
-                values[field] = like(values[field], checked)
-        if some and sum(map(bool, values["direction"])) < sum(calls):
+            values[field] = _checked(field, values[field])
+        directions = distinct(values["direction"]) if some else ()
+        if None in directions and (every or sum(map(bool, values["direction"])) < sum(calls)):
             return None
-        stamps, offsets = self._times(values["timestamp"], values.get("tz_offset_minutes"))
-        if max(stamps) > self._now:
+        stamps, offsets, latest = self._times(values["timestamp"], values.get("tz_offset_minutes"))
+        if latest > self._now:
             return None
         domains, items = self._domains_and_items(values, calls, some == every)
         fields: dict[str, Iterable[Any]] = {
@@ -78,27 +77,26 @@ class Bulk:
             fields["context"] = map(self._contexts.__getitem__, written)
         return list(map(Event, *(fields.get(f, repeat(None)) for f in Event.__struct_fields__)))
 
-    def _times(self, stamps: Column, offsets: Column | None) -> tuple[Column, Iterable[Any]]:
+    def _times(self, stamps: Column, offsets: Column | None) -> tuple[Column, Iterable[Any], float]:
+        """Each row's time and offset, and the latest time."""
         zone, now = self._normaliser.zone, self._now
         is_typed = isinstance(stamps, Moments) and (stamps.has_zone or offsets is None)
-        known = stamps.instants(zone) if is_typed and isinstance(stamps, Moments) else None
-        if known is not None:
-            times.instant(min(known[0]), None, None, now)
+        if is_typed and isinstance(stamps, Moments) and (known := stamps.instants(zone)):
             pairs = zip(offsets or (), known[1], strict=False)
-            return known[0], [b if a is None else a for a, b in pairs] or known[1]
+            stamps, offsets = known[0], [b if a is None else a for a, b in pairs] or known[1]
+        elif not isinstance(stamps, Numbers) and type(stamps[0]) is not str:
+            stamps = Numbers(np.array(msgspec.convert(list(stamps), list[float])))
         given: Iterable[Any] = offsets or repeat(None)
-        if type(stamps[0]) is not str:
-            stamps = msgspec.convert(list(stamps), list[float])
-            ends = [min(stamps), max(stamps) if math.isfinite(sum(stamps)) else math.nan]
+        if isinstance(stamps, Numbers):
+            ends = [float(stamps.array.min()), float(stamps.array.max())]  # NaN if any is empty.
             read = [times.instant(end, None, None, now)[0] for end in ends]
-            if read == ends:
-                return stamps, given
-            if read == [end / 1000 for end in ends]:
-                return [stamp / 1000 for stamp in stamps], given
+            for unit in (1, 1000):
+                if read == [end / unit for end in ends]:
+                    return (stamps.array / unit).tolist(), given, read[1]
         stamps = msgspec.convert(list(stamps), _LISTS["timestamp"])
         instants = map(times.instant, stamps, given, repeat(zone), repeat(now))
         stamps, offsets = zip(*instants, strict=True)
-        return stamps, offsets
+        return stamps, offsets, max(stamps)
 
     def _domains_and_items(
         self, values: Columns, calls: list[bool], alike: bool
@@ -123,11 +121,26 @@ class Bulk:
         return self._normaliser.event(checked, self._now)
 
 
+def _checked(field: str, cells: Column) -> Column:
+    """Raises unless each cell fits the field's type. Whole numbers become floats where need be."""
+    if not isinstance(cells, Numbers):
+        return like(cells, msgspec.convert(list(distinct(cells)), _LISTS[field]))
+    msgspec.convert(cells.ends(), _LISTS[field])
+    is_float = field in ("latitude", "longitude", "duration")
+    return Numbers(cells.array.astype(float, copy=False)) if is_float else cells
+
+
 def _positions(values: Columns) -> Columns:
     """Half a position is none."""
     if "latitude" not in values or "longitude" not in values:
         return {}
     north, east = values["latitude"], values["longitude"]
+    if isinstance(north, Numbers) and isinstance(east, Numbers):
+        half = np.isnan(north.array + east.array)
+        return {
+            f: Numbers(np.where(half, np.nan, c.array))
+            for f, c in [("latitude", north), ("longitude", east)]
+        }
     return {
         "latitude": [None if e is None else n for n, e in zip(north, east, strict=True)],
         "longitude": [None if n is None else e for n, e in zip(north, east, strict=True)],

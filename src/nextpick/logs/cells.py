@@ -8,8 +8,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
+from decimal import Decimal
 from functools import partial
+from types import NoneType
 from typing import Any
+from uuid import UUID
 
 import orjson
 
@@ -26,11 +30,13 @@ from nextpick.schemas.mapping import SIGNAL, Column, code
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"}
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
 _PLAIN = re.compile(r"[-.0-9]*")
+_PLAIN_IDS = re.compile(r"[-.:_0-9A-Za-z]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')
 _CLOCK = re.compile(r"(\d{1,4}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)")
 _POSITION = ("latitude", "longitude")
 _NUMBERS = ("tz_offset_minutes", "duration", *_POSITION)
+_SPELLED = {*_NUMBERS, "direction", "context"}  # The rest is text as it is.
 _DIRECTIONS = {
     **dict.fromkeys(("outgoing", "out", "outbound", "dialled", "dialed"), "outgoing"),
     **dict.fromkeys(("incoming", "in", "inbound", "received"), "incoming"),
@@ -43,30 +49,48 @@ class Cells:
 
     def __init__(self, reading: Reading, form: Form, doubts: Doubts) -> None:
         self._form = form
-        self._is_table = form not in ("objects", "arrow")
+        self._is_table = form not in ("objects", "arrow", "topic")
         self._times = Times(reading.date_order, doubts)
         self._decimal = Choice("--decimal", reading.decimal, ("point", "comma"), doubts)
         self._memos = Memo(lambda field: Memo(partial(self._read, field)))
 
     def column(self, field: str, cells: Column) -> Column:
         if field == "timestamp":
-            return cells if isinstance(cells, Numbers | Moments) else self._times.column(cells)
+            if isinstance(cells, Numbers | Moments):
+                return cells
+            if not self._is_table:
+                cells = [cell if type(cell) in (str, int, float) else plain(cell) for cell in cells]
+            # A topic's records are read one by one, so none can show the date order of another.
+            return cells if self._form == "topic" else self._times.column(cells)
         if isinstance(cells, Numbers) and field in ("duration", *_POSITION):
             return cells
-        memo = self._memos[field]
-        try:
-            written = "".join(distinct(cells))
-        except TypeError:
-            read = [memo[c] if type(c) is str else self._typed(field, c) for c in distinct(cells)]
-            return like(cells, read)
-        plain = self._is_table and field in _POSITION and self._positions(written, cells)
-        return plain or each(memo.__getitem__, cells)
+        memo, given = self._memos[field], distinct(cells)
+        kinds = {str} if self._is_table and type(given) is tuple else set(map(type, given))
+        if not self._is_table and field not in _SPELLED and kinds <= {str, NoneType}:
+            if not _SURROGATE.search("".join(filter(None, given))):
+                if field != "contact":
+                    return like(cells, [cell or None for cell in given])
+                if None not in given:
+                    return cells
+        elif kinds == {str} and field in ("id", *_POSITION):  # These seldom repeat.
+            written = "".join(given)
+            if field == "id" and all(given) and _PLAIN_IDS.fullmatch(written):
+                return cells
+            if field != "id" and self._is_table and (positions := self._positions(written, cells)):
+                return positions
+        if kinds == {str}:
+            return each(memo.__getitem__, cells)
+        if kinds <= {int, NoneType} and field in _NUMBERS:
+            return cells
+        if kinds <= {int, float, NoneType} and field in ("duration", *_POSITION):
+            return cells
+        return like(cells, [memo[c] if type(c) is str else self._typed(field, c) for c in given])
 
     def _read(self, field: str, cell: str) -> Any:
         if field in _NUMBERS:
             return self._number(field, cell.strip())
         if field == "direction":
-            return _direction(cell.strip())
+            return self._direction(cell.strip())
         if field == "context":
             return _object(cell.strip())
         if not self._is_table:
@@ -80,17 +104,26 @@ class Cells:
         if cell is None:  # A data frame has no other way to leave a cell empty.
             return "" if field == "contact" and self._form == "arrow" else None
         if field == "direction":
-            return _direction(code(cell))
-        if field == "context" and type(cell) is dict:
-            memo = self._memos[field + "."]
-            exact = {
-                k: memo[v] if type(v) is str and not v.isascii() else v for k, v in cell.items()
-            }
-            return memo[keys] if _SURROGATE.search(keys := "".join(map(str, cell))) else exact
-        # A data frame writes 60.0 in a column that has gaps. Past 2**53, digits have been lost.
-        if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
-            return int(cell)
-        return cell
+            return self._memos[field][code(cell)]
+        if type(cell) is float:
+            # A data frame writes 60.0 in a column that has gaps. Past 2**53, digits have been lost.
+            return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+        if type(cell) in (int, bool):
+            return cell
+        if field == "context" and type(cell) is dict:  # Arrow gives every row every name.
+            return {name: plain(value) for name, value in cell.items() if value is not None}
+        return self._memos[field][text] if type(text := plain(cell)) is str else cell
+
+    def _direction(self, cell: str) -> Any:
+        word = unicodedata.normalize("NFKC", cell[:20]).lower()
+        if word in _NO_VALUE:
+            return None
+        remedy = "`map`" if self._form == "topic" else "--map direction=1:incoming,2:outgoing"
+        return _DIRECTIONS.get(word) or Refusal(
+            "invalid_field",
+            f"`direction` is {word!r}, not outgoing, incoming or missed: translate the codes "
+            f"with {remedy}",
+        )
 
     def _positions(self, written: str, cells: Sequence[str]) -> list[float | None] | None:
         """A plainly written column at once: positions seldom repeat, so a memo would not help."""
@@ -119,6 +152,8 @@ class Cells:
             return None
         if field == "duration" and (clock := _CLOCK.fullmatch(cell)):
             return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
+        if field == "duration":
+            cell = cell.removesuffix("s")  # As Protobuf writes it.
         spelled = numbers.readings(cell, thousands=field == "duration")
         if not spelled:
             return Refusal("invalid_field", f"`{field}` is not a number")
@@ -129,15 +164,13 @@ class Cells:
         return int(value) if is_whole else value
 
 
-def _direction(cell: str) -> Any:
-    word = unicodedata.normalize("NFKC", cell[:20]).lower()
-    if word in _NO_VALUE:
-        return None
-    return _DIRECTIONS.get(word) or Refusal(
-        "invalid_field",
-        f"`direction` is {word!r}, not outgoing, incoming or missed: translate the codes, as in "
-        "--map direction=1:incoming,2:outgoing",
-    )
+def plain(cell: Any) -> Any:
+    """The values that Arrow and Avro have beyond JSON's, as text."""
+    if isinstance(cell, date):
+        return cell.isoformat().replace("+00:00", "Z")
+    if isinstance(cell, bytes):
+        return cell.decode(errors="surrogateescape")
+    return str(cell) if isinstance(cell, UUID | Decimal) else cell
 
 
 def _object(cell: str) -> Any:

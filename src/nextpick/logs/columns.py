@@ -12,10 +12,6 @@ from nextpick.schemas.mapping import Column
 _REMEMBERED = 65_536
 
 
-class Numbers(list[float | None]):
-    """Cells that were numbers in the file."""
-
-
 class Lazy(Sequence[Any]):
     """Cells that are only made if someone looks at them."""
 
@@ -52,12 +48,34 @@ class Coded(Lazy):
         return cells
 
 
+class Numbers(Lazy):
+    """Cells that were numbers in the file. In `array`, an empty one is NaN."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        super().__init__(len(array))
+        self.array = array
+
+    def make(self) -> list[Any]:
+        empty = np.isnan(self.array)
+        if not empty.any():
+            cells: list[Any] = self.array.tolist()
+            return cells
+        mixed = np.full(len(self), None, object)
+        mixed[~empty] = self.array[~empty]
+        return list(mixed.tolist())
+
+    def ends(self) -> list[float]:
+        """The least and the greatest, if there are any."""
+        known = self.array[~np.isnan(self.array)]
+        return [known.min().item(), known.max().item()] if len(known) else []
+
+
 class Moments(Lazy):
     """Cells that were times in the file. Each reads as ISO 8601."""
 
     has_zone: bool
 
-    def instants(self, zone: tzinfo | None) -> tuple[list[float], Column] | None:
+    def instants(self, zone: tzinfo | None) -> tuple[Numbers, Column] | None:
         """Epoch seconds and offsets in minutes, unless a cell needs to be looked at."""
         raise NotImplementedError
 

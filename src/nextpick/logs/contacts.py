@@ -1,4 +1,4 @@
-"""Without a region, one phone number written in two ways is two contacts. This notices it."""
+"""Notices contacts that are valid one by one, and wrong together."""
 
 import re
 from operator import attrgetter
@@ -14,26 +14,38 @@ _NUMBER = re.compile(r"[-+()./\d\s]+")
 _DIGIT = re.compile(r"\d")
 
 
-class Spellings:
-    def __init__(self) -> None:
-        self._has_noticed = False
+class Contacts:
+    """Those of one file."""
+
+    def __init__(self, region: str | None, log: FileLog) -> None:
+        self._region = region
+        self._log = log
         self._seen: set[str] = set()
         self._by_ending: dict[str, str] = {}
+        self._calls = 0
 
-    def watch(self, events: list[Event], log: FileLog) -> None:
-        if self._has_noticed or len(self._seen) >= _WATCHED:
+    def watch(self, events: list[Event]) -> None:
+        self._calls += len(events)
+        if len(self._seen) >= _WATCHED:
             return
         for contact in sorted(set(map(attrgetter("item"), events)) - self._seen):
             self._seen.add(contact)
-            if _NUMBER.fullmatch(contact) and len(digits := _digits(contact)) >= _ENDING:
-                other = self._by_ending.setdefault(digits[-_ENDING:], contact)
-                if other != contact and _are_one(other, contact):
-                    log.note(
-                        "a phone number is written in several ways, which count as different "
-                        f"contacts: name its country, as in --region {_region(other, contact)}"
-                    )
-                    self._has_noticed = True
-                    return
+            if not self._region and len(contact) >= _ENDING and _NUMBER.fullmatch(contact):
+                self._compare(contact)
+
+    def finish(self) -> None:
+        if self._seen == {""} and self._calls > 1:
+            self._log.note("every call is from a withheld number: is `contact` the right column?")
+
+    def _compare(self, contact: str) -> None:
+        """Without a region, one number that is written in two ways is two contacts."""
+        other = self._by_ending.setdefault(_digits(contact)[-_ENDING:], contact)
+        if other != contact and _are_one(other, contact):
+            self._region = _region(other, contact)  # Once is enough.
+            self._log.note(
+                "a phone number is written in several ways, which count as different contacts: "
+                f"name its country, as in --region {self._region}"
+            )
 
 
 def _digits(contact: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -58,15 +58,17 @@ class Times:
         self._only_days = True
 
     def column(self, cells: Sequence[Any]) -> list[Any]:
-        with suppress(TypeError):  # JSON has numbers and nulls as well as text.
-            if "".join(cells).isdecimal() and min(map(len, cells)) > _SERIAL_DIGITS:
-                self._only_serials = self._only_days = False
-                return list(map(float, cells))
-        return list(map(self._read, cells))
+        kinds = set(map(type, cells))
+        if kinds == {str} and "".join(cells).isdecimal() and min(map(len, cells)) > _SERIAL_DIGITS:
+            read = list(map(float, cells))
+        elif kinds <= {int, float}:
+            read = list(cells)
+        else:
+            return list(map(self._read, cells))
+        self._only_serials = self._only_days = False
+        return read
 
     def _read(self, cell: Any) -> Any:
-        if isinstance(cell, date):  # From inside an Arrow struct.
-            cell = cell.isoformat().replace("+00:00", "Z")
         if type(cell) is str:
             if cell.isdecimal() and len(cell) > _SERIAL_DIGITS:
                 cell = float(cell)

@@ -1,8 +1,10 @@
 """Other programs' exports: their names for the fields, their codes, and the rows to leave out."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
+from unicodedata import normalize
 
 from nextpick.logs import numbers
 from nextpick.logs.choices import Doubts
@@ -14,6 +16,7 @@ from nextpick.schemas.records import Action
 # For each row, why it is left out, or None.
 Omissions = Sequence[str | None]
 
+_UTC = re.compile(r"\+00:?00$")
 _AWARE_TYPES = {"1": "incoming", "2": "outgoing", "3": "missed"}
 _AWARE_IPHONE = "4"
 _ANDROID_TYPES = {
@@ -85,7 +88,10 @@ def _dialler(fields: Columns, known: Known) -> Omissions:
 
 def _aware_calls(fields: Columns, known: Known) -> Omissions:
     """An iPhone's rows are stages of a call, and name no contact. Only its last stage shows it."""
-    types, devices = _codes(fields["direction"]), [str(user).strip() for user in fields["user"]]
+    types, devices = (
+        _codes(fields["direction"]),
+        [normalize("NFC", str(user).strip()) for user in fields["user"]],
+    )
     known.iphones.update(d for d, code in zip(devices, types, strict=True) if code == _AWARE_IPHONE)
     known.doubts.wait(until=bool)  # That is never true, so the whole file is seen first.
     fields["direction"] = [_AWARE_TYPES.get(code, code) for code in types]
@@ -112,8 +118,7 @@ def _bandicoot(fields: Columns, known: Known) -> Omissions:
 def _activitywatch(fields: Columns, known: Known) -> Omissions:
     # It writes every time in UTC, which says nothing of the local time.
     fields["timestamp"] = [
-        stamp.replace("+00:00", "Z") if type(stamp) is str else stamp
-        for stamp in fields["timestamp"]
+        _UTC.sub("Z", stamp) if type(stamp) is str else stamp for stamp in fields["timestamp"]
     ]
     return _only(fields, "currentwindow", "events of buckets that do not watch windows")
 
@@ -124,7 +129,7 @@ def _only(fields: Columns, kept: str, why: str) -> Omissions:
 
 def _codes(cells: Sequence[Any]) -> list[str]:
     written = list(map(str, cells))
-    codes = {cell: _code(cell.strip().lower()) for cell in set(written)}
+    codes = {cell: _code(normalize("NFKC", cell).strip().lower()) for cell in set(written)}
     return list(map(codes.__getitem__, written))
 
 

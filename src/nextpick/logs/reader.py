@@ -8,11 +8,9 @@ from itertools import chain, islice
 from operator import attrgetter
 from typing import get_args
 
-import numpy as np
-
 from nextpick.logs import inputs, repeats
 from nextpick.logs.batches import Object
-from nextpick.logs.contacts import Spellings
+from nextpick.logs.contacts import Contacts
 from nextpick.logs.inputs import Input, Part
 from nextpick.logs.layouts import Layouts
 from nextpick.logs.log import Chunk, FileLog, Log, Tally, Unreadable
@@ -42,11 +40,11 @@ def read_logs(logs: Sequence[Input], normaliser: Normaliser, reading: Reading | 
         log.leave_out("commands", len(chunk.requests))
         log.leave_out("lines that describe a user", len(chunk.about))
     reader.check()
-    log.events.sort(key=attrgetter("time"))
     if reading.merge_repeats is not None:
+        log.events.sort(key=attrgetter("time"))
         log.events = list(repeats.merged(log.events, reading.merge_repeats, log))
-    times = np.fromiter(map(attrgetter("time"), log.events), float, len(log.events))
-    copies = repeats.repeats(log.events, times)
+    copies = repeats.repeats(log.events)  # In file order, which is their order in memory.
+    log.events.sort(key=attrgetter("time"))
     log.usable, log.repeats = log.usable - len(copies), len(copies)
     log.repeated_selections = sum(event.is_selection for event in copies)
     return log
@@ -87,7 +85,6 @@ class _Reader:
         self._layouts = Layouts(reading)
         self._parts = inputs.parts(logs)
         self._rules = Rules(normaliser, time.time(), reading.usage_domain)
-        self._spellings = None if normaliser.region else Spellings()
         self._reading, self._tally = reading, tally
 
     def chunks(self) -> Iterator[Chunk]:
@@ -117,13 +114,13 @@ class _Reader:
         tally, log, others = self._tally, FileLog(part.name, self._tally), Chunk([], [], [])
         rows_before, refused_before = tally.rows, tally.refused.total()
         sift = partial(self._sift, others, log)
-        has_rows = False
+        has_rows, contacts = False, Contacts(self._rules.normaliser.region, log)
         try:
             batches = inputs.read(part, self._reading, self._layouts, log, sift, on_read)
             for rows in values(batches, self._reading, self._layouts, log):
-                events = self._rules.events(rows, log)
-                if self._spellings and "direction" in rows.fields:
-                    self._spellings.watch(events, log)
+                events = self._rules.events(*rows, log)
+                if "direction" in rows.fields:
+                    contacts.watch(events)
                 chunk = Chunk(events, others.requests.copy(), others.about.copy())
                 others.requests.clear()
                 others.about.clear()
@@ -136,6 +133,7 @@ class _Reader:
         if not has_rows and (commonest := log.causes.commonest()):
             refused = tally.refused.total() - refused_before
             raise NextpickError(f"{commonest[0]} (no usable row: {refused:,} refused)")
+        contacts.finish()
         if tally.rows == rows_before:
             tally.empty_files.append(log.file)
 

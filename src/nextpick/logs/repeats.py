@@ -17,13 +17,13 @@ _RUN, _PIECE = 250_000, 500
 _user_and_time = attrgetter("user", "time")
 
 
-def repeats(events: list[Event], times: np.ndarray) -> list[Event]:
-    """The copies after the first, among events in time order. The journal learns none of them."""
-    ids = list(filter(None, map(attrgetter("id"), events)))
-    suspects = events
-    if len(set(ids)) == len(ids):  # Then only events of one time can be repeats.
-        ties = np.flatnonzero(times[1:] == times[:-1])
-        suspects = [events[index] for index in np.union1d(ties, ties + 1).tolist()]
+def repeats(events: list[Event]) -> list[Event]:
+    """The copies after the first. The journal learns none of them."""
+    hashes = (hash((event.user, event.item, event.id or event.time)) for event in events)
+    marks = np.fromiter(hashes, np.int64, len(events))
+    ordered = np.sort(marks)
+    twins = np.flatnonzero(np.isin(marks, ordered[1:][ordered[1:] == ordered[:-1]]))
+    suspects = sorted((events[at] for at in twins.tolist()), key=attrgetter("time"))
     last: dict[tuple[object, ...], float] = {}
     found = []
     for event in suspects:

@@ -10,13 +10,12 @@ from typing import Any
 from nextpick.logs.layouts import is_native
 from nextpick.logs.log import FileLog
 from nextpick.schemas import limits
-from nextpick.schemas.mapping import SIGNAL, Column, Columns, Mapping
+from nextpick.schemas.mapping import SIGNAL, Columns, Mapping
 
 _FOREIGN = (
     "`context` looks like another program's, and is not learned: choose signals with "
     "--column context.NAME=PATH, or none with --column context="
 )
-_PLAIN = {str, int, float, bool, type(None)}
 
 
 def choose(places: dict[str, str], names: Collection[str], given: Mapping, log: FileLog) -> None:
@@ -34,28 +33,30 @@ def choose(places: dict[str, str], names: Collection[str], given: Mapping, log: 
         places.update((name, name) for name in columns if name not in taken)
 
 
-def gather(values: Columns, count: int, log: FileLog) -> None:
+def drop_foreign(values: Columns, log: FileLog) -> None:
+    """A `context` that no record could hold is not meant for nextpick."""
+    if "context" in values:
+        given = values["context"]
+        values["context"] = own = [context if _is_own(context) else None for context in given]
+        if own.count(None) > given.count(None):
+            log.note(_FOREIGN)
+
+
+def gather(values: Columns, count: int) -> None:
     """Make one column of them all."""
-    named = {f.removeprefix(SIGNAL): values.pop(f) for f in list(values) if f.startswith(SIGNAL)}
-    if not named and "context" not in values:
-        return
-    contexts = [_own(context, log) for context in values.get("context", [None] * count)]
-    for name, column in named.items():
-        _add(contexts, name, column)
-    values["context"] = [context or None for context in contexts]
+    for field in [field for field in values if field.startswith(SIGNAL)]:
+        name, contexts = field.removeprefix(SIGNAL), values.get("context", [None] * count)
+        values["context"] = [
+            (context or {}) | {name: value}
+            if value is not None and isinstance(context, dict | None)
+            else context
+            for context, value in zip(contexts, values.pop(field), strict=True)
+        ]
 
 
-def _own(context: Any, log: FileLog) -> dict[str, Any]:
-    if type(context) is dict:
-        known = {name: value for name, value in context.items() if value is not None}
-        if len(known) <= limits.SIGNALS and _PLAIN.issuperset(map(type, known.values())):
-            return known
-    if context is not None:
-        log.note(_FOREIGN)
-    return {}
-
-
-def _add(contexts: list[dict[str, Any]], name: str, column: Column) -> None:
-    for context, value in zip(contexts, column, strict=True):
-        if value is not None:
-            context[name] = value
+def _is_own(context: Any) -> bool:
+    return (
+        type(context) is dict
+        and len(context) <= limits.SIGNALS
+        and not any(isinstance(value, dict | list) for value in context.values())
+    )

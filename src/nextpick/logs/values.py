@@ -1,6 +1,5 @@
 """From a file's batches to the values of each field, without the rows that are left out."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,7 +15,7 @@ from nextpick.logs.layouts import Layouts
 from nextpick.logs.log import FileLog, Unreadable
 from nextpick.logs.settings import Reading
 from nextpick.logs.spool import Spool
-from nextpick.schemas.mapping import ZONE, Columns, offsets_in_zones
+from nextpick.schemas.mapping import Columns, localise
 
 
 class Rows(NamedTuple):
@@ -106,7 +105,8 @@ class _File:
 
     def finish(self, rows: Rows, left_out: Counter[str]) -> Rows:
         self._log.left_out.update(left_out)
-        signals.gather(rows.fields, len(rows.lines), self._log)
-        if ZONE in rows.fields:
-            offsets_in_zones(rows.fields, len(rows.lines), time.time())
+        if "context" not in self._layouts.mapping.fields:
+            signals.drop_foreign(rows.fields, self._log)
+        signals.gather(rows.fields, len(rows.lines))
+        localise(rows.fields, len(rows.lines))
         return rows
