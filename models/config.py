@@ -3,14 +3,48 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, tzinfo
+from math import inf
+from typing import NamedTuple
 
+import msgspec
 from xxhash import xxh3_64_intdigest
 
 from nextpick.models.registry import BASELINE, DEFAULT, Model, predictor_class
-from nextpick.models.settings import Serving, Shadowing, Tuning
+from nextpick.models.settings import History, Serving, Shadowing, Tuning
 from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.records import APP, CALL
 
 ANY_DOMAIN = ""
+
+
+class Bounds(NamedTuple):
+    """How much history a journal keeps."""
+
+    events: int
+    seconds: float
+
+
+class Running:
+    """The models of a user's domain, by name: the served one, then those that are only scored.
+
+    `signature` changes with any of them, their parameters or their priors.
+    """
+
+    def __init__(self, domain: str, models: dict[str, Model]) -> None:
+        self.models = models
+        self.served, *self.shadows = models
+        self.model = models[self.served].name
+        self.variant: str | None = None
+        described = [(name, *_described(model, domain)) for name, model in models.items()]
+        self.prior = described[0][-1] or None
+        self.signature = xxh3_64_intdigest(msgspec.json.encode(described, enc_hook=str))
+
+
+def _described(model: Model, domain: str) -> tuple[str, dict[str, object], str]:
+    """A prior counts by its content, wherever its file is."""
+    values = msgspec.structs.asdict(model.params)
+    version = predictor_class(model.name).version(model.params, domain)
+    return model.name, values | ({"prior": ""} if version else {}), version
 
 
 class ModelConfig:
@@ -22,26 +56,24 @@ class ModelConfig:
         tuning: Tuning | None = None,
         shadowing: Shadowing | None = None,
         zone: tzinfo | None = None,
+        history: History | None = None,
     ) -> None:
-        serving, tuning, shadowing = (
-            serving or Serving(),
-            tuning or Tuning(),
-            shadowing or Shadowing(),
-        )
+        serving, tuning = serving or Serving(), tuning or Tuning()
+        shadowing, history = shadowing or Shadowing(), history or History()
         self.zone = zone or UTC
         self.list_length = serving.list_length
+        self.bounds = Bounds(history.journal_events, (history.journal_days or inf) * 86_400)
         self._share = shadowing.shadow_share if shadowing.shadow else 0.0
         self._values = _by_model(tuning.param)
         self._priors = _by_domain(tuning.prior)
         served = {ANY_DOMAIN: DEFAULT} | _by_domain(serving.model)
         self.named_domains = (served.keys() | self._priors.keys()) - {ANY_DOMAIN}
-        self._running: dict[tuple[str, bool], list[Model]] = {}
-        for domain in (ANY_DOMAIN, *self.named_domains):
+        self._running: dict[tuple[str, bool], Running] = {}
+        for domain in {ANY_DOMAIN, APP, CALL, *self.named_domains}:
             always = [served.get(domain, served[ANY_DOMAIN]), BASELINE]
             for sampled, names in ((False, always), (True, [*always, *shadowing.shadow])):
-                self._running[domain, sampled] = [
-                    self.model(n, domain) for n in dict.fromkeys(names)
-                ]
+                models = {name: self.model(name, domain) for name in names}
+                self._running[domain, sampled] = Running(domain, models)
 
     def model(self, name: str, domain: str) -> Model:
         """The model of that name, with the parameters and the prior set for the domain."""
@@ -53,11 +85,10 @@ class ModelConfig:
 
     def samples(self, user: str) -> bool:
         """Whether shadow models run for this user. The answer is the same on every worker."""
-        return xxh3_64_intdigest(user.encode()) < self._share * 2**64
+        return self._share > 0 and xxh3_64_intdigest(user.encode()) < self._share * 2**64
 
-    def running(self, domain: str, sampled: bool) -> list[Model]:
-        """The served model, then those that are only scored."""
-        return self._running[domain if domain in self.named_domains else ANY_DOMAIN, sampled]
+    def running(self, domain: str, sampled: bool) -> Running:
+        return self._running.get((domain, sampled)) or self._running[ANY_DOMAIN, sampled]
 
 
 def _by_domain(entries: Iterable[str]) -> dict[str, str]:

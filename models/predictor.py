@@ -18,7 +18,7 @@ SELECTED, INCOMING, MISSED = 0, 1, 2
 class Context(Struct, array_like=True, gc=False):
     """When and where.
 
-    `time` is the domain's clock in epoch seconds and never runs backwards. `local` is the
+    `time` is in epoch seconds, and runs backwards only for `learn_late`. `local` is the
     user's wall clock, in seconds since their 1970-01-01 00:00.
     """
 
@@ -59,7 +59,7 @@ class Predictor(ABC, Generic[P]):
     """One user's model in one domain. It is deterministic, and its state is bounded.
 
     `items` belongs to the caller. It can hold items that this predictor never learned from,
-    when the predictor joined late.
+    such as those of late events.
     """
 
     parameters: ClassVar[type[Parameters]] = Parameters
@@ -67,6 +67,11 @@ class Predictor(ABC, Generic[P]):
     def __init__(self, params: P, domain: str, items: Items) -> None:
         self.params = params
         self.items = items
+
+    @classmethod
+    def version(cls, params: P, domain: str) -> str:
+        """Names the weights that the model starts from, if it has any. A change rebuilds users."""
+        return ""
 
     @abstractmethod
     def rank(self, context: Context, moment: Moment, limit: int) -> Ranking:

@@ -25,6 +25,16 @@ class Serving:
 
 
 @dataclass(frozen=True)
+class History:
+    journal_events: int = setting(
+        limits.JOURNAL_EVENTS, "Events to keep for each user and domain.", min=1, max=100_000
+    )
+    journal_days: float | None = setting(
+        None, "Also drop events this much older than the user's latest. Off by default.", min=0.001
+    )
+
+
+@dataclass(frozen=True)
 class Shadowing:
     shadow: tuple[str, ...] = setting(
         (), "A model to score live without publishing it. mru is always scored."

@@ -20,6 +20,8 @@ def warm_up(config: ModelConfig) -> None:
             predictor.rank(profile.domains[domain].last, "now", 1)
         profile = snapshot.load("", config, snapshot.dump(profile))
         profile.reply(Request("", domain, event.time, explain=True), "")
+        profile.learn(Event("", domain, event.time - 0.5, item="c"))
+        profile.domains[domain].learned.drop(0)
         profile.control(Request("", domain, event.time, action="remove", item="a"))
 
 

@@ -6,7 +6,6 @@ Reason = Literal[
     "invalid_json",
     "invalid_field",
     "bad_clock",
-    "too_old",
     "over_limit",
     "forgotten",
     "unreadable_state",

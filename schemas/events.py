@@ -4,7 +4,7 @@ from typing import cast
 
 from msgspec import Struct
 
-from nextpick.schemas.records import CALL, Action, Call, Direction, Signals, Usage
+from nextpick.schemas.records import CALL, Action, Call, Command, Direction, Signals, Usage
 
 
 class Situation(Struct, gc=False):
@@ -28,6 +28,7 @@ class Event(Situation):
     item: str = ""
     direction: Direction | None = None
     duration: float | None = None
+    stamp: float | None = None  # The time that the record gave, if that was after its arrival.
 
     @property
     def is_selection(self) -> bool:
@@ -37,12 +38,13 @@ class Event(Situation):
     def record(self) -> Usage | Call:
         """The record that publishes this event."""
         record: Usage | Call
+        stamp = self.stamp or self.time
         if self.direction is None:
-            record = Usage(user=self.user, timestamp=self.time, item=self.item)
+            record = Usage(user=self.user, timestamp=stamp, item=self.item)
             record.domain = self.domain
         else:
             record = Call(
-                user=self.user, timestamp=self.time, contact=self.item, direction=self.direction
+                user=self.user, timestamp=stamp, contact=self.item, direction=self.direction
             )
             record.duration = self.duration
             record.domain = None if self.domain == CALL else self.domain
@@ -54,10 +56,33 @@ class Event(Situation):
 
 
 class Request(Situation):
-    """A command."""
+    """A command. `contact` and `contacts` spell `item` and `candidates` as a call would."""
 
     action: Action = "predict"
     item: str = ""
     k: int | None = None
     candidates: list[str] | None = None
     explain: bool = False
+    fill: bool = False
+    shown: bool = True
+    event_id: str | None = None
+    duration: float | None = None
+    contact: str | None = None
+    contacts: list[str] | None = None
+    arrival: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.arrival = self.arrival or self.time
+
+    def record(self) -> Command:
+        """The record of a command that changes the user."""
+        return Command(
+            user=self.user,
+            timestamp=self.time,
+            id=self.id,
+            domain=self.domain,
+            command=self.action,
+            item=self.item or None,
+            event_id=self.event_id,
+            duration=self.duration,
+        )

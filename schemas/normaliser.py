@@ -1,6 +1,8 @@
 """From a typed record to an event or a request. The worker and the log readers both use this."""
 
+from collections.abc import Iterable
 from typing import TypeVar
+from unicodedata import normalize
 
 from nextpick.schemas import phones, times
 from nextpick.schemas.errors import Refusal
@@ -19,30 +21,45 @@ class Normaliser:
         self.region = phones.region_named(locale.region) if locale.region else None
 
     def event(self, record: Usage | Call, arrival: float) -> Event:
+        """An event's time is never later than its arrival."""
         event = self._situation(Event, record, arrival)
+        if event.time > arrival:
+            event.time, event.stamp = arrival, event.time
         if isinstance(record, Call):
             event.domain = record.domain or CALL
-            event.item = phones.contact(str(record.contact), self.region)
+            event.item = self._contact(record.contact)
             event.direction = record.direction
             event.duration = record.duration
         else:
-            event.item = self._item(record.item, event.domain)
+            event.item = self._contact(record.item) if event.domain == CALL else str(record.item)
         return event
 
     def request(self, record: Command, arrival: float) -> Request:
+        """Only `predict` can be for a time after its arrival."""
         request = self._situation(Request, record, arrival)
         request.action, request.k, request.explain = record.command, record.k, record.explain
-        if record.command in ("hide", "unhide", "remove"):
+        request.fill, request.shown, request.arrival = record.fill, record.shown, arrival
+        if record.command != "predict":
+            request.time = min(request.time, arrival)
+        if record.command == "undo" and record.event_id is not None:
+            request.event_id = str(record.event_id)
+        if record.command == "dismiss":
+            request.duration = record.duration
+        if record.command not in ("predict", "undo", "forget"):
             if record.item is None:
                 raise Refusal("invalid_field", f"`{record.command}` needs the field `item`")
-            request.item = self._item(record.item, request.domain)
+            request.contact = self._contact(record.item)
+            request.item = request.contact if request.domain == CALL else str(record.item)
         if record.candidates is not None:
-            names = (self._item(name, request.domain) for name in record.candidates)
-            request.candidates = [name for name in dict.fromkeys(names) if name]
+            request.candidates = _distinct(map(str, record.candidates))
+            if request.domain != APP:
+                request.contacts = _distinct(map(self._contact, record.candidates))
+            if request.domain == CALL:
+                request.candidates = request.contacts
         return request
 
-    def _item(self, name: str | int, domain: str) -> str:
-        return phones.contact(str(name), self.region) if domain == CALL else str(name)
+    def _contact(self, name: str | int) -> str:
+        return phones.contact(str(name), self.region)
 
     def _situation(self, kind: type[S], record: Input, arrival: float) -> S:
         time, offset = times.instant(record.timestamp, record.tz_offset_minutes, self.zone, arrival)
@@ -50,7 +67,7 @@ class Normaliser:
         if latitude is None or longitude is None:
             latitude = longitude = None
         return kind(
-            str(record.user),
+            user_id(record.user),
             record.domain or APP,
             time,
             offset,
@@ -61,6 +78,16 @@ class Normaliser:
             None if record.id is None else str(record.id) or None,
             _signals(record.context) if record.context else None,
         )
+
+
+def user_id(given: str | int) -> str:
+    """The one spelling of a user's id: composed accents, and no outer spaces."""
+    text = str(given)
+    return normalize("NFC", text.strip()) or text
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name]
 
 
 def _signals(given: Signals) -> dict[str, str] | None:

@@ -12,13 +12,19 @@ APP = "app"
 CALL = "call"
 
 Direction = Literal["outgoing", "incoming", "missed"]
-Action = Literal["predict", "hide", "unhide", "remove", "forget"]
+Action = Literal[
+    "predict", "hide", "unhide", "pin", "unpin", "dismiss", "add", "undo", "remove", "forget"
+]
 
 # A whole number is taken as its decimal text.
 _Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Name = Annotated[str, Meta(min_length=1, max_length=limits.ID_LENGTH)] | _Number
 Text = Annotated[str, Meta(max_length=limits.ID_LENGTH)] | _Number
 DomainName = Annotated[str, Meta(min_length=1, max_length=limits.DOMAIN_LENGTH)]
+Timestamp = Annotated[
+    float | Annotated[str, Meta(max_length=64)],
+    Meta(description="RFC 3339, or epoch seconds or milliseconds."),
+]
 Signals = Annotated[
     dict[
         Annotated[str, Meta(min_length=1, max_length=limits.SIGNAL_NAME_LENGTH)],
@@ -32,10 +38,7 @@ class Input(Struct, kw_only=True, omit_defaults=True, gc=False):
     """The fields that all inputs share."""
 
     user: Name
-    timestamp: Annotated[
-        float | Annotated[str, Meta(max_length=64)],
-        Meta(description="RFC 3339, or epoch seconds or milliseconds."),
-    ]
+    timestamp: Timestamp
     id: Text | None = None
     domain: DomainName | None = None
     tz_offset_minutes: Annotated[int, Meta(ge=-1080, le=1080)] | None = None
@@ -68,6 +71,10 @@ class Command(Input, kw_only=True):
     k: Annotated[int, Meta(ge=1, le=limits.LIST_LENGTH)] | None = None
     candidates: Annotated[list[Text], Meta(max_length=limits.ARRAY_LENGTH)] | None = None
     explain: bool = False
+    fill: bool = False
+    shown: bool = True
+    event_id: Annotated[Text, Meta(description="The event to undo.")] | None = None
+    duration: Annotated[float, Meta(gt=0, le=1e9, description="Seconds to dismiss.")] | None = None
 
 
 class Suggestion(Struct, omit_defaults=True, gc=False):
@@ -77,6 +84,16 @@ class Suggestion(Struct, omit_defaults=True, gc=False):
     score: float
     probability: float | None = None
     reasons: list[str] | None = None
+    pinned: bool = False
+    new: bool = False
+
+
+class Erased(Struct):
+    """What a `forget` or a `remove` erased."""
+
+    events: int
+    items: int
+    domains: list[str]
 
 
 class Prediction(Struct, omit_defaults=True, gc=False):
@@ -91,6 +108,10 @@ class Prediction(Struct, omit_defaults=True, gc=False):
     events_seen: int
     items: list[Suggestion]
     request_id: str | None = None
+    prior: str | None = None
+    variant: str | None = None
+    behind: bool = False
+    erased: Erased | None = None
 
 
 class Rejection(Struct, omit_defaults=True):
@@ -107,3 +128,4 @@ class Rejection(Struct, omit_defaults=True):
     size: int
     truncated: bool
     index: int | None = None
+    request_id: str | None = None

@@ -1,236 +1,287 @@
-"""One spell of owning some partitions: recover them, serve them, checkpoint them, let them go.
+"""A worker's partitions: each is recovered, served and checkpointed until a rebalance takes it.
 
-All that a shift holds in memory ends with it. After any fault a new one starts from the changelog.
+All that an assignment holds in memory ends with it. After a fault a new one starts from the
+changelog.
 """
 
 import asyncio
 import logging
 import time
-from collections import deque
-from collections.abc import Collection
-from contextlib import AsyncExitStack, suppress
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from aiokafka import TopicPartition
 
 from nextpick.models.config import ModelConfig
 from nextpick.schemas.normaliser import Normaliser
-from nextpick.streams.app import Engine
-from nextpick.streams.handlers.processor import PartitionContext
+from nextpick.streams.app import App
+from nextpick.streams.handlers.context import PartitionContext
 from nextpick.streams.kafka.cluster import Cluster, Unreachable
 from nextpick.streams.kafka.connection import producing
 from nextpick.streams.kafka.outbox import Outbox
-from nextpick.streams.monitoring.exposition import Status
-from nextpick.streams.monitoring.metrics import Metrics
+from nextpick.streams.monitoring.metrics import Metrics, Status
 from nextpick.streams.partition import Partition
 from nextpick.streams.runtime.changelog import Changelog, check_partition_count
-from nextpick.streams.runtime.consumer import Fetch, InputConsumer
+from nextpick.streams.runtime.consumer import InputConsumer
+from nextpick.streams.runtime.offsets import Offsets
+from nextpick.streams.runtime.scheduler import Scheduler
 from nextpick.streams.settings import WorkerSettings
+from nextpick.streams.state.users import Users
 
 log = logging.getLogger(__name__)
 
-_SLICE_SECONDS = 0.005  # Work between turns of the event loop.
-_WAITING_RECORDS = 2_000  # An input with this many waiting is paused.
 _CHECKPOINT_LIMIT_SECONDS = 45
+_HANDOVER_SECONDS = 5  # For the last checkpoint. Without it the next owner repeats a little work.
 _INSPECT_SECONDS = 20
 
 
 class TopicsChanged(Exception):
-    """The topics are no longer those that the shift began with."""
+    """The topics are no longer those that the assignment began with."""
 
 
 class WorkerServices(NamedTuple):
-    """What outlives a shift."""
+    """What outlives an assignment."""
 
     cluster: Cluster
-    engine: Engine[Any]
-    intake: InputConsumer
+    app: App
+    consumer: InputConsumer
     config: ModelConfig
     normaliser: Normaliser
     metrics: Metrics
-    operation: WorkerSettings
-    retention_days: float
+    settings: WorkerSettings
+    # Returns once other workers answer for these partitions, or will not soon.
+    handed_over: Callable[[Collection[int]], Awaitable[None]]
 
 
 class Assignment:
-    def __init__(self, plant: WorkerServices, partitions: Collection[int]) -> None:
-        self._plant = plant
-        self._partitions = sorted(partitions)
-        self._shards: dict[int, Partition] = {}
-        self._ending = asyncio.Event()
+    """`partitions` are served. Those `leaving` only answer requests, until their new owners do."""
+
+    def __init__(self, services: WorkerServices, wanted: set[int] | None) -> None:
+        self.partitions: dict[int, Partition] = {}
+        self.leaving: dict[int, Partition] = {}
+        self._services = services
+        self._wanted = wanted  # None during a rebalance.
+        self._owning: dict[int, asyncio.Task[None]] = {}
+        self._rebalanced = asyncio.Event()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._reachable = True
-        self.serving = False
+        self._is_settled, self._is_reachable, self._is_ending = False, True, False
 
     async def run(self) -> None:
-        """Returns after `end` and a last checkpoint. Raises an exception group on a fault."""
-        plant, started = self._plant, time.monotonic()
+        """Runs until it is cancelled. Raises an exception group on a fault."""
+        services, connection = self._services, self._services.cluster.connection
         async with AsyncExitStack() as stack:
             stack.callback(self._release)
-            await self._recover(stack)
-            plant.metrics.recoveries.observe(time.monotonic() - started)
-            log.info("serving partitions %s", self._partitions)
-            self.serving = True
-            async with asyncio.TaskGroup() as tasks:
-                chores = [tasks.create_task(chore) for chore in (self._watch(), self._scrub())]
-                tasks.create_task(self._report())
-                for shard in self._shards.values():
-                    tasks.create_task(self._save(shard))
-                await self._ending.wait()
-                for chore in chores:
-                    chore.cancel()
-            await plant.intake.report(self._saved_offsets())
+            self.layout = layout = await asyncio.to_thread(services.cluster.inspect)
+            await check_partition_count(connection, layout)
+            self._topics = [*layout.topics.inputs, *[layout.topics.imports] * layout.has_imports]
+            if services.consumer.subscribe(self._topics):
+                self._wanted = None
+            self._outbox = Outbox(await stack.enter_async_context(producing(connection)))
+            self._offsets = await stack.enter_async_context(Offsets.connected(connection))
+            self._scheduler = Scheduler(
+                services.app.conductor.deliver,
+                self._outbox,
+                services.metrics,
+                services.consumer.throttle,
+            )
+            async with asyncio.TaskGroup() as self._tasks:
+                for chore in (self._scheduler.run, self._watch, self._scrub, self._report):
+                    self._tasks.create_task(chore())
+                self._tasks.create_task(
+                    self._offsets.clear_commands(self.partitions, self._scheduler.wake)
+                )
+                while True:
+                    self._rebalanced.clear()
+                    settling = self._tasks.create_task(self._settle())
+                    await self._rebalanced.wait()
+                    settling.cancel()
+                    await asyncio.wait([settling])
 
-    def end(self) -> None:
-        self.serving = False
-        self._ending.set()
+    def assign(self, wanted: set[int]) -> None:
+        self._wanted = wanted
+        self._rebalanced.set()
+
+    async def revoke(self) -> None:
+        """Stop taking records, and checkpoint for whoever goes on. The users stay in memory."""
+        self._wanted, self._is_settled = None, False
+        self._rebalanced.set()
+        for partition in self.partitions.values():
+            partition.pause(True)
+        if self.partitions and not self._failure.done():
+            saving = [self._checkpoint_task(each) for each in self.partitions.values()]
+            await asyncio.wait(saving, timeout=_HANDOVER_SECONDS)
+            await self._services.consumer.report(self._saved_offsets())
+
+    async def give_up(self) -> None:
+        """After `revoke`: return once the partitions have been handed over. Their files stay."""
+        self._is_ending = True
+        self.leaving |= self.partitions
+        self.partitions.clear()
+        if handing_over := [self._owning[number] for number in self.leaving]:
+            await asyncio.wait(handing_over)
 
     def fail(self, error: Exception) -> None:
         """End without a checkpoint: memory may hold half a record."""
-        self.serving = False
+        for partition in self.partitions.values():
+            partition.pause(True)
+        self.partitions.clear()
         if not self._failure.done():
             self._failure.set_exception(error)
 
-    async def process(self, fetch: Fetch) -> None:
-        if not self.serving:
-            return
-        for at, records in fetch.records.items():
-            self._shards[at.partition].waiting[at.topic].extend(records)
-        busy = deque(self._shards.values())
-        while busy and self.serving:
-            arrivals: list[int] = []
-            until = time.perf_counter() + _SLICE_SECONDS
-            while busy:
-                shard = busy.popleft()
-                unfetched = [t for t in shard.waiting if (t, shard.number) in fetch.unfetched]
-                if shard.work(unfetched, until, arrivals):
-                    busy.append(shard)
-                    break
-            await self._outbox.send(partial(self._delivered, arrivals))
-            if busy:
-                await asyncio.sleep(0)
-        if self.serving:
-            self._throttle()
+    def fetched(self) -> None:
+        if self.partitions:
+            for partition in self.partitions.values():
+                partition.live.inputs.review()
+            self._offsets.wake()
+            self._scheduler.wake()
 
     def status(self) -> Status:
-        shards = self._shards.values()
-        lag = dict.fromkeys(self._plant.cluster.topics.inputs, 0)
-        for at, count in self._plant.intake.backlog.items():
-            lag[at.topic] += count
-        for shard in shards:
-            for topic, queue in shard.waiting.items():
-                lag[topic] += len(queue)
+        partitions, now = self.partitions.values(), time.monotonic()
+        lag = Counter(dict.fromkeys(self._services.cluster.topics.inputs, 0))
+        for lane in (lane for partition in partitions for lane in partition.lanes):
+            for queue, offset in zip(lane.inputs.queues, lane.offsets().values(), strict=True):
+                lag[queue.topic] += max(0, queue.highwater - offset)
         return Status(
-            ready=self.serving and self._reachable,
-            partitions=len(shards),
-            cached_users=sum(len(shard.users.cached) for shard in shards),
-            checkpoint_age=max((time.monotonic() - s.saved_at for s in shards), default=0.0),
-            lag=lag,
+            ready=self._is_settled and self._is_reachable and not self._failure.done(),
+            partitions=len(partitions),
+            lag_records=lag,
+            cached_users=sum(len(each.context.users.cached) for each in partitions),
+            checkpoint_age_seconds=now - min((each.saved_at for each in partitions), default=now),
         )
 
-    async def _recover(self, stack: AsyncExitStack) -> None:
-        plant, connection = self._plant, self._plant.cluster.connection
-        self._layout = layout = await asyncio.to_thread(plant.cluster.inspect)
-        await check_partition_count(connection, layout)
-        plant.engine.keep_only(self._partitions)
-        self._outbox = Outbox(await stack.enter_async_context(producing(connection)))
-        shared = PartitionContext(
-            layout, plant.config, plant.normaliser, self._outbox, plant.metrics
-        )
-        capacity = max(1, plant.operation.cache_users // max(1, len(self._partitions)))
+    async def _settle(self) -> None:
+        """Bring the partitions in line with the last rebalance."""
+        if (wanted := self._wanted) is None or self._is_ending:
+            return
+        started, services = time.monotonic(), self._services
+        for number in self.partitions.keys() - wanted:
+            self.leaving[number] = self.partitions.pop(number)
+            self._scheduler.drop(self.leaving[number].lanes)
+        # Those that came back while leaving, or went while recovering.
+        stale = [task for n, task in self._owning.items() if (n in self.leaving) == (n in wanted)]
+        for task in stale:
+            task.cancel()
+        if stale:
+            await asyncio.wait(stale)
+        services.app.users.keep_only({*wanted, *self.leaving})
+        kept = list(self.partitions.values())
+        for number in wanted - self._owning.keys():
+            self._owning[number] = self._tasks.create_task(self._own(number))
+        if kept:  # A write proves that nobody else has had them meanwhile.
+            await asyncio.wait([self._checkpoint_task(each, True) for each in kept])
+        capacity = max(1, services.settings.cache_users // max(1, len(wanted)))
+        serving: set[int] = set()
+        while True:
+            for number in (self.partitions.keys() & wanted) - serving:
+                partition = self.partitions[number]
+                partition.context.users.capacity = capacity
+                partition.pause(False)
+                services.consumer.read(number, partition.queues)
+                serving.add(number)
+                self.fetched()
+            if serving == wanted:
+                break
+            await asyncio.sleep(0.01)
+        services.metrics.recovery_seconds.observe(time.monotonic() - started)
+        log.info("serving partitions %s", sorted(wanted))
+        self._is_settled = True
 
-        async def take(number: int) -> None:
-            changelog = await stack.enter_async_context(
-                Changelog.fenced(connection, layout, number)
-            )
-            store, position = await changelog.restore(partial(plant.engine.store, number))
-            self._shards[number] = Partition(number, changelog, store, position, shared, capacity)
+    async def _own(self, number: int) -> None:
+        services, settings = self._services, self._services.settings
+        table, connection = services.app.users, services.cluster.connection
+        partition = None
+        try:
+            async with Changelog.fenced(connection, self.layout, number) as changelog:
+                store, position = await changelog.restore(partial(table.open_partition, number))
+                users = Users(store, services.config, 1, services.metrics)
+                context = PartitionContext(
+                    number, users, position, self.layout, services.config, services.normaliser,
+                    self._outbox, services.metrics,
+                )  # fmt: skip
+                spans = await self._offsets.spans(self._topics, number)
+                partition = Partition(context, changelog, store, spans, settings.accept_new_inputs)
+                self.partitions[number] = partition
+                self._scheduler.live.append(partition.live)
+                self._scheduler.imports += partition.imports
+                await self._save(partition)
+            await services.handed_over([number])
+        finally:
+            self.partitions.pop(number, None)
+            has_left = self.leaving.pop(number, None) and number not in (self._wanted or ())
+            if partition:
+                self._scheduler.drop(partition.lanes)
+                await partition.close()
+            del self._owning[number]
+            table.close_partition(number)
+            if has_left and not self._is_ending:
+                table.delete_partition(number)
 
-        async with asyncio.TaskGroup() as tasks:
-            for number in self._partitions:
-                tasks.create_task(take(number))
-        offsets = {}
-        for at, span in (await plant.intake.spans(self._partitions)).items():
-            shard = self._shards[at.partition]
-            offsets[at] = shard.resume(at.topic, *span, plant.operation.accept_new_inputs)
-        plant.intake.read_from(offsets)
+    async def _save(self, partition: Partition) -> None:
+        """Checkpoint while the partition is served."""
+        settings, number = self._services.settings, partition.context.number
+        # Partitions take turns, so that no single pause is long.
+        due = time.monotonic() + settings.checkpoint_seconds * number / self.layout.partitions
+        while number in self.partitions:
+            if time.monotonic() >= due and not partition.is_paused:
+                if settings.expire_idle_days:
+                    partition.expire(settings.expire_idle_days)
+                await self._checkpoint(partition)
+                due = time.monotonic() + settings.checkpoint_seconds
+            await asyncio.sleep(min(max(due - time.monotonic(), 0.05), 0.25))
+
+    def _checkpoint_task(
+        self, partition: Partition, even_unchanged: bool = False
+    ) -> asyncio.Task[None]:
+        return self._tasks.create_task(self._checkpoint(partition, even_unchanged))
+
+    async def _checkpoint(self, partition: Partition, even_unchanged: bool = False) -> None:
+        if self._failure.done():
+            await self._failure
+        async with asyncio.timeout(_CHECKPOINT_LIMIT_SECONDS):
+            await partition.checkpoint(self._scheduler.wake, even_unchanged)
 
     def _release(self) -> None:
-        self.serving = False
-        self._shards.clear()
-        self._plant.intake.read_from({})
-        for number in self._partitions:
-            self._plant.engine.close(number)
-
-    def _throttle(self) -> None:
-        self._plant.intake.hold(
-            {
-                TopicPartition(topic, number)
-                for number, shard in self._shards.items()
-                for topic, queue in shard.waiting.items()
-                if len(queue) >= _WAITING_RECORDS
-            }
-        )
-
-    def _delivered(self, arrivals: list[int]) -> None:
-        now, observe = time.time(), self._plant.metrics.end_to_end.observe
-        for arrival in arrivals:
-            observe(max(0.0, now - arrival / 1000))
-
-    async def _pause(self, seconds: float) -> bool:
-        """False as soon as the shift is ending."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._ending.wait()
-        return not self._ending.is_set()
-
-    async def _save(self, shard: Partition) -> None:
-        operation = self._plant.operation
-        # Partitions take turns, so that no single pause is long.
-        turn = self._partitions.index(shard.number) / len(self._partitions)
-        going_on = await self._pause(operation.checkpoint_seconds * turn)
-        while True:
-            if self._failure.done():
-                await self._failure
-            shard.expire(operation.expire_idle_days, self._plant.retention_days)
-            async with asyncio.timeout(_CHECKPOINT_LIMIT_SECONDS):
-                await shard.checkpoint()
-            if not going_on:
-                return
-            going_on = await self._pause(operation.checkpoint_seconds)
+        self._is_settled = False
+        self.partitions.clear()
+        self.leaving.clear()
+        self._services.consumer.stop_reading()
 
     async def _report(self) -> None:
         reported: dict[TopicPartition, int] = {}
-        while await self._pause(self._plant.operation.checkpoint_seconds):
+        while True:
+            await asyncio.sleep(self._services.settings.checkpoint_seconds)
             offsets = self._saved_offsets()
-            if offsets != reported and await self._plant.intake.report(offsets):
+            is_news = self._is_settled and offsets != reported
+            if is_news and await self._services.consumer.report(offsets):
                 reported = offsets
 
     def _saved_offsets(self) -> dict[TopicPartition, int]:
         return {
             TopicPartition(topic, number): offset
-            for number, shard in self._shards.items()
-            for topic, offset in shard.saved_offsets.items()
+            for number, partition in self.partitions.items()
+            for topic, offset in partition.saved_offsets.items()
         }
 
     async def _watch(self) -> None:
-        """Raise the shift's failure, and notice topics that change under it."""
+        """Raise the assignment's failure, and notice topics that change under it."""
         while not (await asyncio.wait([self._failure], timeout=_INSPECT_SECONDS))[0]:
             try:
-                if await asyncio.to_thread(self._plant.cluster.inspect) != self._layout:
+                if await asyncio.to_thread(self._services.cluster.inspect) != self.layout:
                     raise TopicsChanged
-                self._reachable = True
+                self._is_reachable = True
             except Unreachable as error:
                 log.warning("%s", error)
-                self._reachable = False
+                self._is_reachable = False
         await self._failure
 
     async def _scrub(self) -> None:
-        """Clear erased users out of RocksDB's files, in at most a hundredth of the time."""
+        """Clear what was erased out of RocksDB's files, in at most a hundredth of the time."""
         while True:
             started = time.monotonic()
-            for shard in self._shards.values():
-                if shard.store.holds_erased:
-                    await shard.store.scrub()
+            for number in list(self.partitions):
+                if (partition := self.partitions.get(number)) and partition.store.holds_erased:
+                    await partition.scrub()
             await asyncio.sleep(1 + 100 * (time.monotonic() - started))

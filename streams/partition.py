@@ -1,137 +1,171 @@
 """One partition of every topic: its users, its place in the inputs, and its checkpoint."""
 
+import asyncio
 import logging
-import math
 import time
-from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
 
 import msgspec
-from aiokafka import ConsumerRecord
 
 from nextpick.schemas.errors import NextpickError
-from nextpick.streams.handlers.processor import PartitionContext, Processor
-from nextpick.streams.runtime.changelog import Changelog, Position
+from nextpick.streams.handlers.context import PartitionContext
+from nextpick.streams.runtime.changelog import Changelog
+from nextpick.streams.runtime.inputs import Inputs, Queue
+from nextpick.streams.runtime.scheduler import TURN_SECONDS, Lane
 from nextpick.streams.state.store import Store
-from nextpick.streams.state.users import Users
 
 log = logging.getLogger(__name__)
 
 _SWEEP_USERS = 200
 _QUIET_SECONDS = 3600  # Kafka closes a segment, and so compacts it, only on a write.
-_DAY_MS = 86_400_000
+_DAY = 86_400
+
+Spans = Mapping[str, tuple[int, int]]  # The first and the end offset of each topic.
 
 
 class Partition:
     def __init__(
         self,
-        number: int,
+        context: PartitionContext,
         changelog: Changelog,
         store: Store,
-        position: Position,
-        shared: PartitionContext,
-        capacity: int,
+        spans: Spans,
+        accept_new_inputs: bool,
     ) -> None:
-        self.number = number
-        self.store = store
-        self.position = position
-        self.users = Users(store, shared.config, capacity, shared.metrics)
-        self.waiting: dict[str, deque[ConsumerRecord]] = {
-            topic: deque() for topic in shared.layout.topics.inputs
-        }
+        self.context, self.store = context, store
         self.saved_offsets: dict[str, int] = {}
         self.saved_at = time.monotonic()
-        self._read_up_to = 0.0  # A Kafka timestamp.
-        self._next_sweep = self._write_by = 0.0
+        self.is_paused = True  # It then begins no record.
         self._changelog = changelog
-        self._shared = shared
-        self._processor = Processor(number, self.users, position.forwarded, shared)
+        self._turn = asyncio.Lock()
+        self._scrubbing: asyncio.Task[None] | None = None
+        self._next_sweep = self._write_by = 0.0
+        live = context.topics.inputs
+        queues = {}
+        for topic, (first, end) in spans.items():
+            start = self.resume(topic, first, end, accept_new_inputs or topic not in live)
+            queues[topic] = Queue(topic, start, end)
+        self.live = Lane(Inputs([queues.pop(topic) for topic in live]), context)
+        self.imports = [Lane(Inputs([queue]), context) for queue in queues.values()]
+        self.lanes = [self.live, *self.imports]
+        # The offsets that must be passed before a user's reply is up to date, or anyone's.
+        self._promised: dict[str | None, dict[str, int]] = {None: {t: spans[t][1] for t in live}}
+
+    @property
+    def queues(self) -> list[Queue]:
+        return [queue for lane in self.lanes for queue in lane.inputs.queues]
 
     def resume(self, topic: str, first: int, end: int, accept_new_inputs: bool) -> int:
         """Where to read an input from, given its first and its end offset."""
-        position, layout = self.position, self._shared.layout
-        offset = position.offsets.get(topic, 0)
-        if position.topic_ids.get(topic, layout.ids[topic]) != layout.ids[topic] or offset > end:
+        context = self.context
+        position, topic_id = context.position, context.layout.ids[topic]
+        offset, known_id = position.offsets.get(topic, 0), position.topic_ids.get(topic)
+        if (topic_id and known_id not in (topic_id, None, "", "None")) or offset > end:
             if not accept_new_inputs:
                 raise NextpickError(
                     f"topic {topic} was recreated or cut short, so the stored offsets do not "
                     "apply: start once with --accept-new-inputs to read it from its start"
                 )
             offset = first
-            for source in range(layout.partitions):
+            for source in range(context.layout.partitions):
                 position.forwarded.pop(f"{topic}:{source}", None)
         if offset < first:
-            self._shared.metrics.expired_inputs += first - offset
+            context.metrics.expired_inputs += first - offset
             log.error(
                 "%d records of %s, partition %d, expired before they were read and are lost: "
                 "raise the topic's retention, or add workers",
-                *(first - offset, topic, self.number),
+                *(first - offset, topic, context.number),
             )
-        position.offsets[topic], position.topic_ids[topic] = max(offset, first), layout.ids[topic]
+        position.offsets[topic], position.topic_ids[topic] = max(offset, first), topic_id
         return position.offsets[topic]
 
-    def work(self, unfetched: Collection[str], until: float, arrivals: list[int]) -> bool:
-        """Take records in the order they were published. True if stopped by the time, `until`.
+    def pause(self, is_paused: bool) -> None:
+        for lane in self.lanes:
+            lane.pauses += is_paused - self.is_paused
+        self.is_paused = is_paused
 
-        Stops too at an input with nothing waiting but more to fetch, which may be earlier.
-        """
-        offsets, observe = self.position.offsets, self._shared.metrics.processing.observe
-        needed = [self.waiting[topic] for topic in unfetched]
-        queues = [queue for queue in self.waiting.values() if queue]
-        started = time.perf_counter()
-        while queues and all(needed):
-            if started > until:
-                return True
-            queue = queues[0] if len(queues) == 1 else min(queues, key=_next_timestamp)
-            record = queue.popleft()
-            if not queue:
-                queues = [queue for queue in queues if queue]
-            if record.timestamp <= 0:  # Kafka lets a producer leave it out.
-                record.timestamp = round(time.time() * 1000)
-            self._processor.handle(record)
-            self._read_up_to = record.timestamp
-            offsets[record.topic] = record.offset + 1
-            arrivals.append(record.timestamp)
-            now = time.perf_counter()
-            observe(now - started)
-            started = now
-        if not (queues or needed):
-            self._read_up_to = time.time() * 1000
-        return False
+    def promise(self, user: str, topic: str, offset: int) -> None:
+        """Kafka has confirmed a record of this user to a client."""
+        promised = self._promised.setdefault(user, {})
+        promised[topic] = max(offset + 1, promised.get(topic, 0))
 
-    def expire(self, idle_days: float | None, retention_days: float) -> None:
-        """Sweep a few users. A `forget` is remembered while earlier inputs can still exist."""
+    def owes(self, user: str | None) -> bool:
+        """Whether records that were promised for the user, or were there at the start, wait."""
+        if not (promised := self._promised.get(user)):
+            return False
+        offsets = self.live.offsets()
+        if all(offsets[topic] >= offset for topic, offset in promised.items()):
+            del self._promised[user]
+        return user in self._promised
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether inputs that Kafka has had for a while are still to be taken."""
+        lane = self.live
+        is_late = lane.has_work and lane.read_up_to < time.time() - 1
+        return is_late or lane.is_held_up or self.owes(None)
+
+    def expire(self, idle_days: float) -> None:
+        """Sweep a few users."""
         if time.monotonic() < self._next_sweep:
             return
         # Time is as of the last input read, as a user's next event may be in the backlog.
-        now = min(self._read_up_to, time.time() * 1000)
-        idle_before = now - (idle_days or math.inf) * _DAY_MS
-        if self.users.sweep(idle_before, now - retention_days * _DAY_MS, _SWEEP_USERS):
-            self._next_sweep = time.monotonic() + min(600, (idle_days or 1) * 86_400 / 10)
+        lane = self.live
+        has_backlog = any(not queue.is_empty or queue.lacks_records for queue in lane.inputs.queues)
+        now = min(lane.read_up_to, time.time()) if has_backlog else time.time()
+        if self.context.users.sweep(now - idle_days * _DAY, _SWEEP_USERS):
+            self._next_sweep = time.monotonic() + min(600, idle_days * _DAY / 10)
 
-    async def checkpoint(self) -> None:
+    async def scrub(self) -> None:
+        """Clear what was erased out of RocksDB's files."""
+        self._scrubbing = asyncio.create_task(self.store.scrub())
+        await asyncio.wait([self._scrubbing])
+        if not self._scrubbing.cancelled():
+            self._scrubbing.result()
+
+    async def close(self) -> None:
+        """Stop all that uses the store."""
+        self.pause(True)
+        if self._scrubbing and self._scrubbing.cancel():
+            await asyncio.wait([self._scrubbing])
+
+    async def checkpoint(self, resumed: Callable[[], None], even_unchanged: bool) -> None:
         """docs/guarantees.md says what a failure at each step does."""
-        started = time.monotonic()
-        # 1. Freeze the changed users and the position together.
-        changes, offsets = self.users.take_changes(), dict(self.position.offsets)
-        if changes or offsets != self.saved_offsets or started > self._write_by:
-            self.position.erasures += sum(value is None for value in changes.values())
-            position = msgspec.json.encode(self.position)
-            # 2. Deliver all that those records caused.
-            await self._shared.outbox.flush()
-            # 3. Commit both to the changelog, in one transaction.
-            offset = await self._changelog.commit(changes, position)
-            # 4. Copy them to RocksDB.
-            self.store.write(changes, self.position.mark(offset))
-            self.users.changes_stored()
-            self.saved_offsets, self._write_by = offsets, started + _QUIET_SECONDS
-            metrics = self._shared.metrics
-            metrics.changelog_bytes += len(position)
-            metrics.changelog_bytes += sum(len(k) + len(v or b"") for k, v in changes.items())
-            metrics.checkpoints.observe(time.monotonic() - started)
-        self.saved_at = started
+        async with self._turn:
+            await self._finish_record()
+            resumed()
+            context, started = self.context, time.monotonic()
+            users, position = context.users, context.position
+            # 1. Freeze the changed users and the position together.
+            position.scrubs += users.has_erased
+            changes = users.take_changes()
+            offsets = {topic: at for lane in self.lanes for topic, at in lane.offsets().items()}
+            is_due = even_unchanged or started > self._write_by
+            if changes or offsets != self.saved_offsets or is_due:
+                position.offsets |= offsets
+                position.erasures += sum(value is None for value in changes.values())
+                frozen = msgspec.json.encode(position)
+                # 2. Deliver all that those records caused.
+                await context.outbox.flush()
+                # 3. Commit both to the changelog, in one transaction.
+                offset = await self._changelog.commit(changes, frozen)
+                # 4. Copy them to RocksDB.
+                self.store.write(changes, position.mark(offset))
+                users.changes_stored()
+                self.saved_offsets, self._write_by = offsets, started + _QUIET_SECONDS
+                written = sum(len(key) + len(value or b"") for key, value in changes.items())
+                context.metrics.changelog_bytes += written + len(frozen)
+                context.metrics.checkpoint_seconds.observe(time.monotonic() - started)
+            self.saved_at = started
+            for user in list(self._promised):
+                self.owes(user)
 
-
-def _next_timestamp(queue: deque[ConsumerRecord]) -> int:
-    timestamp: int = queue[0].timestamp
-    return timestamp
+    async def _finish_record(self) -> None:
+        """A checkpoint sees only whole live records. Half an import can safely be taken again."""
+        lane = self.live
+        lane.pauses += 1
+        try:
+            while not lane.is_between_records:
+                await asyncio.sleep(TURN_SECONDS)
+        finally:
+            lane.pauses -= 1

@@ -1,9 +1,10 @@
-"""The worker: runs a shift for each assignment, and decides what each fault means."""
+"""The worker: starts the app, the consumer and the servers, and decides what each fault means."""
 
 import asyncio
 import logging
 import signal
-from contextlib import suppress
+from collections.abc import Collection
+from contextlib import AsyncExitStack, suppress
 from socket import socket
 
 from aiokafka import errors
@@ -11,20 +12,21 @@ from aiokafka import errors
 from nextpick.models.config import ModelConfig
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.normaliser import Normaliser
-from nextpick.streams.app import Engine
+from nextpick.streams.agents import declare_agents
+from nextpick.streams.api.access import Access
+from nextpick.streams.api.server import Api
+from nextpick.streams.app import NO_API, App
 from nextpick.streams.assignment import Assignment, TopicsChanged, WorkerServices
 from nextpick.streams.kafka.cluster import Cluster, Unreachable
 from nextpick.streams.monitoring import web
 from nextpick.streams.monitoring.accuracy import Scoreboard
-from nextpick.streams.monitoring.exposition import Status
-from nextpick.streams.monitoring.metrics import Metrics
-from nextpick.streams.runtime.consumer import Fetch, InputConsumer
+from nextpick.streams.monitoring.metrics import Metrics, Status
+from nextpick.streams.runtime.consumer import InputConsumer
 from nextpick.streams.settings import WorkerSettings
 from nextpick.streams.state.store import StoreFailure
 
 log = logging.getLogger(__name__)
 
-_HANDOVER_SECONDS = 5  # For the last checkpoint. Without it the next owner repeats a little work.
 _RETRY_SECONDS = 2  # Longer than a heartbeat, so that a replaced worker hears of it first.
 _FORBIDDEN = (
     errors.TopicAuthorizationFailedError,
@@ -45,44 +47,45 @@ class Worker:
         cluster: Cluster,
         config: ModelConfig,
         normaliser: Normaliser,
-        operation: WorkerSettings,
-        retention_days: float,
+        settings: WorkerSettings,
+        access: Access | None,
     ) -> None:
-        domains = {*config.named_domains, *operation.metric_domain}
-        metrics = Metrics(Scoreboard(config.list_length, domains))
         connection = cluster.connection
-        engine = Engine(connection.topic_prefix, cluster.topics, operation.data_dir, self._process)
-        intake = InputConsumer(
-            connection, engine.assignor, operation.session_seconds, self._assigned, self._revoked
+        domains = {*config.named_domains, *settings.metric_domain}
+        metrics = Metrics(Scoreboard(config.list_length, domains))
+        app = App(connection.topic_prefix, settings.data_dir, access.url if access else NO_API)
+        declare_agents(app)
+        consumer = InputConsumer(
+            connection, app.assignor, settings.session_seconds, self._assigned, self._revoked
         )
-        self._plant = WorkerServices(
-            cluster, engine, intake, config, normaliser, metrics, operation, retention_days
+        self._services = WorkerServices(
+            cluster, app, consumer, config, normaliser, metrics, settings, self._handed_over
         )
-        self._shift: Assignment | None = None
-        self._duty: asyncio.Task[None] | None = None
+        self._wanted: set[int] | None = None
+        self._assignment = Assignment(self._services, None)
+        self._api = Api(access, self._services, lambda: self._assignment) if access else None
         self._done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def run(self, listener: socket) -> None:
         """Serve until SIGTERM or SIGINT. Raises `NextpickError` on a fault that will not pass."""
-        plant = self._plant
+        services = self._services
         for stop in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(stop, self._finish)
-        async with web.serving(listener, plant.metrics, self._status):
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(web.serving(listener, services.metrics, self._status))
             log.info("metrics and probes are on port %d", listener.getsockname()[1])
-            await plant.engine.start()
-            fetching = asyncio.create_task(self._fetch())
-            try:
-                await self._done
-            finally:
-                await self._revoked()
-                fetching.cancel()
-                with suppress(TimeoutError, errors.KafkaError):
-                    await asyncio.wait_for(plant.intake.stop(), 2)
-                await plant.engine.stop()
+            await services.app.start()
+            stack.push_async_callback(services.app.stop)
+            working = asyncio.create_task(self._work())
+            stack.push_async_callback(_cancel, working)
+            if self._api:
+                await stack.enter_async_context(self._api.serving())
+            stack.push_async_callback(self._leave)
+            await self._done
         log.info("stopped")
 
     def _status(self) -> Status:
-        return self._shift.status() if self._shift else Status()
+        return self._assignment.status()
 
     def _finish(self, error: NextpickError | None = None) -> None:
         if error and not self._done.done():
@@ -91,61 +94,73 @@ class Worker:
         elif not self._done.done():
             self._done.set_result(None)
 
-    async def _fetch(self) -> None:
-        intake = self._plant.intake
-        try:
-            await intake.start()
-            while True:
-                try:
-                    fetch = await intake.fetch()
-                except errors.KafkaError as error:
-                    if isinstance(error, _FORBIDDEN) or not self._shift:
-                        raise
-                    self._shift.fail(error)
-                    await asyncio.sleep(0.1)
-                else:
-                    if self._shift:
-                        await self._plant.engine.deliver((self._shift, fetch))
-        except Exception as error:
-            self._finish(_fatal(error))
+    async def _leave(self) -> None:
+        """Checkpoint and leave the group, but answer requests until the others can."""
+        await self._revoked()
+        with suppress(TimeoutError, errors.KafkaError):
+            await asyncio.wait_for(self._services.consumer.stop(), 2)
+        if self._api:
+            self._api.is_stopping = True
+            await self._assignment.give_up()
 
-    async def _process(self, delivery: tuple[Assignment, Fetch]) -> None:
-        shift, fetch = delivery
+    async def _handed_over(self, partitions: Collection[int]) -> None:
+        if self._api:
+            await self._api.peers.until_served(partitions)
+
+    async def _work(self) -> None:
         try:
-            await shift.process(fetch)
+            await self._services.consumer.start()
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._fetch())
+                tasks.create_task(self._serve())
         except Exception as error:
-            shift.fail(error)
+            if not self._done.done():
+                self._finish(_fatal(_first(error)))
+
+    async def _fetch(self) -> None:
+        while not self._done.done():
+            try:
+                await self._services.consumer.fetch()
+            except errors.KafkaError as error:
+                if isinstance(error, _FORBIDDEN):
+                    raise
+                self._assignment.fail(error)
+                await asyncio.sleep(0.1)
+            else:
+                self._assignment.fetched()
 
     def _assigned(self, partitions: set[int]) -> None:
         if not self._done.done():
-            self._duty = asyncio.create_task(self._serve(partitions))
+            self._wanted = partitions
+            self._assignment.assign(partitions)
 
     async def _revoked(self) -> None:
-        duty, shift = self._duty, self._shift
-        if duty and shift and shift.serving:
-            shift.end()
-            await asyncio.wait([duty], timeout=_HANDOVER_SECONDS)
-        if duty:
-            duty.cancel()
-            await asyncio.wait([duty])
+        self._wanted = None
+        await self._assignment.revoke()
 
-    async def _serve(self, partitions: set[int]) -> None:
-        while True:
-            self._shift = Assignment(self._plant, partitions)
+    async def _serve(self) -> None:
+        services = self._services
+        while not self._done.done():
             try:
-                return await self._shift.run()
+                await self._assignment.run()
             except Exception as error:
                 cause = _first(error)
             if isinstance(cause, StoreFailure) and cause.is_damage:
                 log.warning("rebuilding the local store, which is damaged: %s", cause)
-                self._plant.engine.keep_only(())
-                self._plant.metrics.restarts["store"] += 1
+                services.app.users.keep_only(())
+                services.metrics.restarts["store"] += 1
             elif isinstance(cause, _PASSING) and not isinstance(cause, _FORBIDDEN):
                 log.warning("going back to the last checkpoint after %r", cause)
-                self._plant.metrics.restarts["kafka"] += 1
+                services.metrics.restarts["kafka"] += 1
             else:
-                return self._finish(_fatal(cause))
+                raise cause
             await asyncio.sleep(_RETRY_SECONDS)
+            self._assignment = Assignment(services, self._wanted)
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
 
 
 def _first(error: BaseException) -> BaseException:

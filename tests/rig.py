@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from nextpick.deploy.broker import free_port
 from nextpick.models.config import ModelConfig
-from nextpick.models.user import snapshot
+from nextpick.models.user import export, snapshot
 from nextpick.streams.kafka.cluster import Cluster
 from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.streams.kafka.topics import Topics
@@ -59,11 +59,23 @@ def names(prediction):
     return [entry["item"] for entry in prediction["items"]]
 
 
+def stored_profile(table, user, config=None):
+    config = config or ModelConfig()
+    return Users(table, config, 1, Metrics(Scoreboard(config.list_length, ()))).get(user).profile
+
+
+def contents(profile):
+    """Its journals and controls, and its models byte for byte."""
+    models = {
+        name: (domain.events_seen, domain.items.pack(), domain.state().models)
+        for name, domain in profile.domains.items()
+    }
+    return list(export.lines(profile)), models
+
+
 def stored_snapshot(table, user, config=None):
     """The whole profile that a table's records add up to."""
-    config = config or ModelConfig()
-    users = Users(table, config, 1, Metrics(Scoreboard(config.list_length, ())))
-    return snapshot.dump(users.get(user).profile)
+    return snapshot.dump(stored_profile(table, user, config))
 
 
 class Worker:

@@ -1,170 +1,310 @@
-"""All that is kept for one user in one domain, and the rules that hold for every model."""
+"""One user in one domain: the journal and the controls, and the models that follow from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum
 from typing import Any
 
 from msgspec import Struct, field
 
-from nextpick.models.predictor import (
-    INCOMING,
-    MISSED,
-    SELECTED,
-    Context,
-    Moment,
-    Predictor,
-    Ranking,
-)
-from nextpick.models.registry import Model
-from nextpick.models.user.history import History, fingerprint
-from nextpick.models.user.items import NO_SLOT, Items
-from nextpick.schemas import limits
+from nextpick.models.config import Bounds, Running
+from nextpick.models.predictor import SELECTED, Context, Moment, Predictor, Ranking
+from nextpick.models.user import lists
+from nextpick.models.user.base import Base
+from nextpick.models.user.blobs import Blobs
+from nextpick.models.user.controls import Controls, Gap, hashed
+from nextpick.models.user.items import Items, Packed
+from nextpick.models.user.journal import Entry, Journal, Placement
+from nextpick.models.user.learned import KINDS, Learned, context_of
 from nextpick.schemas.errors import Refusal
-from nextpick.schemas.events import Event, Situation
+from nextpick.schemas.events import Event, Request, Situation
 from nextpick.schemas.records import Suggestion
 
-_KINDS = {None: SELECTED, "outgoing": SELECTED, "incoming": INCOMING, "missed": MISSED}
-
-# Called for each new selection before any model has seen it.
+# Called for each new selection in order, before any model has seen it.
 Observer = Callable[["Domain", Event, Context], None]
 
+# While a model holds late events, each event earns the replay of this many, towards a rebuild.
+_LATE_CREDIT, _ORDERED_CREDIT = 12.0, 0.25
+_BURST_SHARE = 8  # In a run of late events, a rebuild also waits until one in this many is late.
+_SMALL = 32  # A journal this short is rebuilt at once.
+_STRIDE = 32  # Events that a rebuild replays at a time.
 
-class Saved(Struct, array_like=True):
-    """A predictor's state, and the domain's clock when it last learned."""
 
-    state: bytes
-    clock: float
+class Outcome(IntEnum):
+    IN_ORDER = 0
+    LATE = 1
+    REPEAT = 2
+    BEYOND = 3  # Older than the history that is kept.
 
 
 class DomainState(Struct, array_like=True):
-    items: Items = field(default_factory=Items)
-    history: History = field(default_factory=History)
+    journal: Journal = field(default_factory=Journal)
+    controls: Controls | None = None
+    base: list[int] = []  # Its blobs.
+    signature: int = 0  # Of the models that made the rest. Any other calls for a rebuild.
+    items: Packed | None = None
     last: Context = field(default_factory=lambda: Context(0.0, 0.0))
+    models: list[bytes] = []
     events_seen: int = 0
-    hidden: set[str] = field(default_factory=set)
-    models: dict[str, Saved] = field(default_factory=dict)
+    has_calls: bool = False
+    unsettled: int = 0  # Events that the models do not have in their place.
+    credit: float = 0.0
 
 
 class Domain:
-    """`predictors` holds the running models, the served one first.
+    """While `is_due`, the models wait for `rebuilding`. That depends on the inputs alone."""
 
-    A stored model that no longer runs rests, unchanged, until it runs again. A model that
-    starts or resumes first learns the events it missed, as far back as the history reaches.
-    """
+    __slots__ = (
+        "_blobs", "_bounds", "_edits", "base", "controls", "credit", "events_seen", "has_calls",
+        "is_due", "is_stale", "journal", "learned", "name", "running", "unsettled",
+    )  # fmt: skip
 
-    def __init__(self, name: str, models: list[Model], state: DomainState) -> None:
-        self.name = name
-        self.served = models[0].name
-        self.items, self.history, self.hidden = state.items, state.history, state.hidden
-        self.last, self.events_seen = state.last, state.events_seen
-        self._resting = state.models
-        self.predictors = {model.name: self._start(model) for model in models}
+    def __init__(
+        self, name: str, running: Running, bounds: Bounds, blobs: Blobs, state: DomainState | None
+    ) -> None:
+        state = state or DomainState(signature=running.signature)
+        self.name, self.running, self._bounds, self._blobs = name, running, bounds, blobs
+        self.journal, self.controls, self.base = state.journal, state.controls, state.base
+        self.events_seen, self.has_calls = state.events_seen, state.has_calls
+        self.unsettled, self.credit, self._edits = state.unsettled, state.credit, 0
+        # Other models made the stored state, so these start empty.
+        self.is_stale = state.signature != running.signature
+        self.is_due = self.is_stale
+        items = Items(None if self.is_stale else state.items)
+        self.learned = Learned(name, running.models, items, state.last)
+        if not self.is_stale:
+            for predictor, saved in zip(self.predictors.values(), state.models, strict=False):
+                predictor.load(saved)
 
-    def _start(self, model: Model) -> Predictor[Any]:
-        predictor, clock = model.predictor(self.name, self.items), 0.0
-        if saved := self._resting.pop(model.name, None):
-            predictor.load(saved.state)
-            clock = saved.clock
-        if clock < self.last.time:
-            for missed in self.history.since(clock):
-                predictor.learn(*missed)
-        return predictor
+    @property
+    def items(self) -> Items:
+        return self.learned.items
+
+    @property
+    def last(self) -> Context:
+        return self.learned.last
+
+    @property
+    def predictors(self) -> dict[str, Predictor[Any]]:
+        return self.learned.predictors
+
+    @property
+    def served(self) -> str:
+        return self.running.served
 
     def state(self) -> DomainState:
-        running = {name: Saved(p.save(), self.last.time) for name, p in self.predictors.items()}
-        models = self._resting | running
+        learned = self.learned
         return DomainState(
-            self.items, self.history, self.last, self.events_seen, self.hidden, models
-        )
+            self.journal, self.controls, self.base, 0 if self.is_due else self.running.signature,
+            learned.items.pack(), learned.last, [p.save() for p in learned.predictors.values()],
+            self.events_seen, self.has_calls, self.unsettled, self.credit,
+        )  # fmt: skip
+
+    def entries(self) -> list[Entry]:
+        return self.journal.entries(self._blobs, self._bounds)
+
+    def blob_numbers(self) -> list[int]:
+        return self.journal.blob_numbers(self._blobs) + self.base
+
+    def load_base(self) -> Base | None:
+        return Base.load(self.base, self._blobs) if self.base else None
+
+    def set_base(self, base: Base | None) -> None:
+        for number in self.base:
+            self._blobs.put(number, None)
+        self.base = base.store(self._blobs) if base else []
+        self._outdate()
+
+    def add(self, event: Event, offset: int, observe: Observer | None, defer: bool) -> Outcome:
+        entry, controls = Entry.of(event), self.controls
+        if controls and controls.removed and controls.keeps_out(entry):
+            controls.leave_gaps([entry])
+            self._blobs.touched = True
+            self.is_due |= bool(controls.undos) and self._may_undo(entry)
+            raise Refusal("forgotten", "the event is from before its item's `remove`")
+        placement = self.journal.add(entry, self._blobs, self._bounds)
+        if placement:
+            if placement == Placement.REVISED:
+                self._unsettle(True)
+            return Outcome.BEYOND if placement == Placement.BEYOND else Outcome.REPEAT
+        learned, is_selection = self.learned, KINDS[entry.direction] == SELECTED
+        is_late = entry.time < learned.last.time
+        if defer or self.is_stale:
+            self._blobs.touched = True
+        else:
+            context = context_of(entry, offset)
+            if observe and is_selection and entry.item and not is_late:
+                observe(self, event, context)
+            learned.learn(entry, context)
+        self.events_seen += 1
+        self._edits += 1
+        self.has_calls |= entry.direction is not None
+        if defer:
+            self.unsettled, self.credit = self.unsettled + 1, self.credit + _LATE_CREDIT
+        elif is_late or self.unsettled:
+            self._unsettle(is_late)
+        if controls:
+            if is_selection:
+                controls.note_selection(entry)
+            self.is_due |= bool(controls.undos) and self._may_undo(entry)
+        return Outcome.LATE if is_late else Outcome.IN_ORDER
+
+    def pause(self) -> None:
+        """A run of events has ended, so a rebuild that has been paid for need not wait."""
+        self.is_due |= self.unsettled > 0 and self.credit >= self._replayed()
+
+    def control(self, request: Request) -> int:
+        """Carry out any command but `predict` and `forget`. Returns the events erased."""
+        controls = self.controls = self.controls or Controls()
+        self._blobs.touched = True
+        if request.action == "remove":
+            names = {request.item, request.contact or request.item}
+            return self.remove({hashed(name): request.time for name in names})
+        if request.action == "undo":
+            if controls.undo(request, self.journal.oldest if self.journal.dropped else 0.0):
+                self._outdate()
+        else:
+            controls.switch(request)
+            if request.action == "dismiss":
+                later = list(self.journal.since(request.time, self._blobs))
+                self._note_selections(controls.in_effect(later))
+        return 0
+
+    def remove(self, times: dict[int, float], gaps: Iterable[Gap] = ()) -> int:
+        """Erase the items of these hashes, each up to its time. Returns the events erased."""
+        controls = self.controls = self.controls or Controls()
+        for key, time in times.items():
+            controls.remove(key, time)
+        erased = self.journal.erase(controls.keeps_out, self._blobs)
+        controls.leave_gaps(erased, gaps)
+        count, base = len(erased), self.load_base()
+        for item in [name for name in base.items[0] if hashed(name) in times] if base else ():
+            assert base
+            count += base.uncovered.get(item, 0)
+            base = base.without(item, self.name, self.running.models)
+            self.set_base(base)
+        if erased or any(hashed(name) in times for name in self.items.names):
+            self._outdate()
+        self._blobs.touched = True
+        return count
+
+    def forget(self, until: float) -> bool:
+        """Erase all up to that time. Returns whether anything is left."""
+        self.journal.erase(lambda entry: entry.time <= until or entry.origin > 0, self._blobs)
+        self.journal.dropped = 0
+        self.set_base(None)
+        self.learned = Learned(self.name, self.running.models, Items(), Context(0.0, 0.0))
+        if self.controls:
+            self.controls.forget(until)
+            self.controls = None if self.controls == Controls() else self.controls
+        return bool(self.journal.size or self.controls)
+
+    def rebuilding(self, usual_offset: Callable[[float], int]) -> Iterator[None]:
+        """Make the models again from the journal, a few events at each step.
+
+        The old ones serve until the last step. If the domain has changed by then, it stays due.
+        """
+        edits, held = self._edits, self.entries()
+        entries = self.controls.in_effect(held) if self.controls else held
+        base = self.load_base()
+        if base and base.last.time < self.journal.newest - self._bounds.seconds:
+            self.set_base(base := None)
+            edits = self._edits
+        counted = base.counted(entries) if base else [False] * len(entries)
+        if base:
+            learned, clocks = base.start(self.name, self.running.models)
+        else:
+            learned = Learned(self.name, self.running.models, Items(), Context(0.0, 0.0))
+        offsets = _offsets(entries, usual_offset)
+        for wanted in (True, False) if base else (False,):
+            for at, entry in enumerate(entries):
+                if counted[at] is wanted:
+                    context = context_of(entry, offsets[at])
+                    if wanted:
+                        _catch_up(learned, clocks, entry, context)
+                    else:
+                        learned.learn(entry, context)
+                    if at % _STRIDE == 0:
+                        yield
+        if edits != self._edits:
+            return
+        found_earlier = sum(c and not e.origin for c, e in zip(counted, entries, strict=True))
+        self.events_seen = self.journal.dropped + self.journal.size - (len(held) - len(entries))
+        self.events_seen += base.earlier - found_earlier if base else 0
+        self.has_calls = any(entry.direction for entry in entries)
+        self.credit = min(max(self.credit - len(held), 0.0), len(held))
+        self.learned, self.unsettled, self.is_due, self.is_stale = learned, 0, False, False
+        self._note_selections(entries, afresh=True)
+        self._blobs.touched = True
 
     def context(self, at: Situation, offset: int) -> Context:
-        clock = at.time if at.time > self.last.time else self.last.time
-        local = at.time + offset * 60
+        clock, local = max(at.time, self.learned.last.time), at.time + offset * 60
         return Context(clock, local, at.latitude, at.longitude, at.wifi, at.cell, at.context)
-
-    def learn(self, event: Event, offset: int, observe: Observer | None) -> bool:
-        mark = fingerprint(event)
-        if self.history.is_repeat(event, mark):
-            return False
-        context, kind, slot = self.context(event, offset), _KINDS[event.direction], NO_SLOT
-        if event.item:
-            if observe and kind == SELECTED:
-                observe(self, event, context)
-            slot = self.items.slots.get(event.item, NO_SLOT)
-            if slot == NO_SLOT:
-                slot = self._admit(event.item, context.time)
-            for predictor in self.predictors.values():
-                predictor.learn(slot, kind, event.duration, context)
-            self.items.touch(slot, context.time)
-        if event.time >= self.last.time:
-            self.last = context
-        self.history.add(event, mark, slot, offset, kind)
-        self.events_seen += 1
-        return True
-
-    def _admit(self, item: str, now: float) -> int:
-        if len(self.items.recent) >= limits.ITEMS:
-            self._drop(self.items.least_useful(now))
-        return self.items.add(item)
-
-    def remove(self, item: str) -> None:
-        if item in self.items.slots:
-            self._drop(self.items.slots[item])
-
-    def _drop(self, slot: int) -> None:
-        for predictor in self.predictors.values():
-            predictor.drop(slot)
-        for name, saved in self._resting.items():
-            resting = Model.named(name).predictor(self.name, self.items)
-            resting.load(saved.state)
-            resting.drop(slot)
-            saved.state = resting.save()
-        self.history.drop(slot)
-        self.items.drop(slot)
-
-    def hide(self, item: str) -> None:
-        if len(self.hidden) >= limits.HIDDEN and item not in self.hidden:
-            raise Refusal("over_limit", f"a user can hide at most {limits.HIDDEN} items a domain")
-        self.hidden.add(item)
 
     def rank(
         self, model: str, context: Context, moment: Moment, k: int, among: list[str] | None = None
     ) -> Ranking:
-        """A model's best `k` known items that are not hidden and, if given, are `among` these."""
-        predictor = self.predictors[model]
-        if among is None and not self.hidden:
+        """A model's best `k` known items that may be listed and, if given, are `among` these."""
+        predictor = self.learned.predictors[model]
+        if among is None and not self.controls:
             return predictor.rank(context, moment, k)
-        allowed = set(self.items.slots if among is None else among) - self.hidden
-        slots, scores, chances = predictor.rank(context, moment, limits.ITEMS)
-        kept = [at for at, slot in enumerate(slots) if self.items.names[slot] in allowed][:k]
-        return Ranking(
-            [slots[at] for at in kept],
-            [scores[at] for at in kept],
-            None if chances is None else [chances[at] for at in kept],
-        )
+        return lists.allowed(predictor, self.controls, context, moment, k, among)
 
     def suggest(
         self, context: Context, moment: Moment, k: int, among: list[str] | None = None
     ) -> list[Suggestion]:
-        """The served model's list. Candidates that the user never had come last, as given."""
-        slots, scores, chances = self.rank(self.served, context, moment, k, among)
-        names = [self.items.names[slot] for slot in slots]
-        if chances is None:
-            listed = list(map(Suggestion, names, scores))
-        else:
-            listed = list(map(Suggestion, names, scores, chances))
-        if among:
-            unseen = [n for n in among if n not in self.items.slots and n not in self.hidden]
-            floor, chance = min(scores, default=1.0) - 1, None if chances is None else 0.0
-            listed += [Suggestion(name, floor, chance) for name in unseen[: k - len(listed)]]
-        return listed
+        return self.listing(context, moment, k, among)[0]
 
-    def explain(self, context: Context, listed: list[Suggestion]) -> None:
-        """Fill in each suggestion's reasons, if the served model gives any."""
-        known = [entry for entry in listed if entry.item in self.items.slots]
-        slots = [self.items.slots[entry.item] for entry in known]
-        reasons = self.predictors[self.served].explain(context, slots)
-        if reasons is not None:
-            for entry in listed:
-                entry.reasons = ["never used before"]
-            for entry, given in zip(known, reasons, strict=True):
-                entry.reasons = given
+    def listing(
+        self, context: Context, moment: Moment, k: int, among: list[str] | None = None
+    ) -> tuple[list[Suggestion], list[int]]:
+        """The served model's list, and the slot of each of its items."""
+        predictor = self.learned.predictors[self.running.served]
+        if among is None and not self.controls:
+            ranking = predictor.rank(context, moment, k)
+            return lists.named(ranking, predictor.items), ranking.slots
+        listed = lists.composed(predictor, self.controls, self.has_calls, context, moment, k, among)
+        return listed, [predictor.items.find(entry.item) for entry in listed]
+
+    def _replayed(self) -> int:
+        return min(self.journal.size, self._bounds.events)
+
+    def _unsettle(self, is_late: bool) -> None:
+        self.unsettled += is_late
+        self._edits += 1
+        self.credit += _LATE_CREDIT if is_late else _ORDERED_CREDIT
+        size = self._replayed()
+        is_paid = self.credit >= size and (not is_late or self.unsettled * _BURST_SHARE >= size)
+        self.is_due |= is_paid or size <= _SMALL
+
+    def _outdate(self) -> None:
+        self._edits += 1
+        self.is_due = self._blobs.touched = True
+
+    def _may_undo(self, entry: Entry) -> bool:
+        later = (e for e in self.journal.since(entry.time, self._blobs) if e.time > entry.time)
+        return self.controls is not None and self.controls.may_undo(entry, later)
+
+    def _note_selections(self, entries: list[Entry], afresh: bool = False) -> None:
+        if self.controls and (dismissed := self.controls.switches.get("dismiss")):
+            latest = {e.item: e for e in entries if KINDS[e.direction] == SELECTED}
+            for switch in dismissed.values() if afresh else ():
+                switch.used = False
+            for entry in latest.values():
+                self.controls.note_selection(entry)
+
+
+def _offsets(entries: list[Entry], usual_offset: Callable[[float], int]) -> list[int]:
+    """Each entry's offset from UTC: its own, or else the last one before it."""
+    offsets, known = [], None
+    for entry in entries:
+        known = known if entry.offset is None else entry.offset
+        offsets.append(usual_offset(entry.time) if known is None else known)
+    return offsets
+
+
+def _catch_up(learned: Learned, clocks: dict[str, float], entry: Entry, context: Context) -> None:
+    """Give an event that the base has counted to the models that the base has no state of."""
+    for name, predictor in learned.predictors.items():
+        if entry.item and entry.time > clocks[name]:
+            slot = learned.items.slots[entry.item]
+            predictor.learn(slot, KINDS[entry.direction], entry.duration, context)

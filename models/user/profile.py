@@ -1,105 +1,212 @@
 """One user. The worker and the offline commands all go through this class."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from nextpick.models.config import ModelConfig
 from nextpick.models.predictor import Context, Moment
-from nextpick.models.user.domain import Domain, DomainState, Observer
+from nextpick.models.user import lists
+from nextpick.models.user.blobs import Blobs, Reader
+from nextpick.models.user.domain import Domain, DomainState, Observer, Outcome
 from nextpick.schemas import limits
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event, Request, Situation
-from nextpick.schemas.records import Prediction
+from nextpick.schemas.records import Erased, Prediction, Suggestion
 from nextpick.schemas.times import offset_minutes
 
 
 class ProfileState(Struct, array_like=True):
-    """`offset` is the last UTC offset that the user sent, in an event at `offset_time`."""
-
-    offset: int | None = None
-    offset_time: float = 0.0
     domains: dict[str, DomainState] = {}
+    offset: tuple[float, int] | None = None  # When the user last sent a UTC offset, and which.
+    blobs: int = 0
+
+
+class Query(NamedTuple):
+    """What a list is for."""
+
+    context: Context
+    moment: Moment
+    k: int
+    among: list[str] | None = None
 
 
 class Profile:
-    """Methods that take an input raise `Refusal` before they change anything."""
+    """Whatever order its events and commands come in, it holds the same journals and controls.
 
-    def __init__(self, user: str, config: ModelConfig, state: ProfileState | None = None) -> None:
+    `learn` and `control` leave the models ready. A caller that must not wait long uses `add` and
+    `obey` instead, and then runs `rebuilding` a step at a time. All four raise `Refusal`.
+    """
+
+    __slots__ = ("_offset", "blobs", "config", "domains", "forgotten", "sampled", "user")
+
+    def __init__(
+        self,
+        user: str,
+        config: ModelConfig,
+        state: ProfileState | None = None,
+        read_blob: Reader | None = None,
+        forgotten: float = 0.0,
+    ) -> None:
         state = state or ProfileState()
         self.user = user
         self.config = config
         self.sampled = config.samples(user)
-        self._offset, self._offset_time = state.offset, state.offset_time
+        self.forgotten = forgotten  # Nothing up to this time is taken.
+        self.blobs = Blobs(state.blobs, read_blob)
+        self._offset = state.offset
         self.domains = {name: self._open(name, kept) for name, kept in state.domains.items()}
 
     def state(self) -> ProfileState:
-        domains = {name: domain.state() for name, domain in self.domains.items()}
-        return ProfileState(self._offset, self._offset_time, domains)
+        domains = {name: domain.state() for name, domain in sorted(self.domains.items())}
+        return ProfileState(domains, self._offset, self.blobs.count)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether any models wait for a rebuild."""
+        for domain in self.domains.values():  # noqa: SIM110 (It runs for every event.)
+            if domain.is_due:
+                return True
+        return False
 
     def learn(self, event: Event, observe: Observer | None = None) -> bool:
-        """Learn an event, unless it is a repeat. Returns whether it was new."""
-        domain = self.domains.get(event.domain) or self._add(event.domain)
-        if not domain.learn(event, self._local_offset(event), observe):
+        """Returns whether the event was new."""
+        try:
+            return self.add(event, observe) <= Outcome.LATE
+        finally:
+            if self.is_due:
+                self.settle()
+
+    def control(self, request: Request) -> Erased | None:
+        """Carry out any command but `predict`. Returns what `forget` or `remove` erased."""
+        erased = self.obey(request)
+        self.settle()
+        return erased
+
+    def settle(self, everything: bool = False) -> bool:
+        """Rebuild the models that are due or, with `everything`, all. Returns whether any were."""
+        for domain in self.domains.values() if everything else ():
+            domain.is_due = True
+        if not self.is_due:
             return False
-        if event.offset is not None and event.time >= self._offset_time:
-            self._offset, self._offset_time = event.offset, event.time
+        for _ in self.rebuilding():
+            pass
         return True
 
-    def control(self, request: Request) -> None:
-        """Carry out `hide`, `unhide` or `remove`."""
-        domain = self.domains.get(request.domain)
-        if request.action == "hide":
-            (domain or self._add(request.domain)).hide(request.item)
-        elif domain and request.action == "unhide":
-            domain.hidden.discard(request.item)
-        elif domain and request.action == "remove":
-            domain.remove(request.item)
+    def add(self, event: Event, observe: Observer | None = None, defer: bool = False) -> Outcome:
+        """With `defer` the event only enters the journal, and the models get it by a rebuild."""
+        time, offset = event.time, event.offset
+        if time <= self.forgotten:
+            raise Refusal("forgotten", "the event is from before its user's `forget`")
+        domain = self.domains.get(event.domain) or self.domain(event.domain)
+        if offset is None:
+            offset = self._usual_offset(time)
+        elif not self._offset or (time, offset) > self._offset:
+            self._offset = float(time), offset
+        return domain.add(event, offset, observe, defer)
+
+    def obey(self, request: Request) -> Erased | None:
+        if request.action == "forget":
+            return self.forget(request.arrival)
+        if request.time <= self.forgotten:
+            raise Refusal("forgotten", "the command is from before its user's `forget`")
+        is_full = request.domain not in self.domains and len(self.domains) >= limits.DOMAINS
+        takes_back = request.action in ("unhide", "unpin", "remove", "undo")
+        events = 0 if is_full and takes_back else self.domain(request.domain).control(request)
+        if request.action != "remove":
+            return None
+        return Erased(events, int(events > 0), [request.domain] * (events > 0))
+
+    def forget(self, until: float) -> Erased:
+        """Erase all up to that time, and keep it out for good."""
+        erased = Erased(0, 0, [])
+        if until <= self.forgotten:
+            return erased
+        self.forgotten, self.blobs.touched = until, True
+        for name, domain in sorted(self.domains.items()):
+            events, items = domain.events_seen, set(domain.items.slots)
+            if not domain.forget(until):
+                del self.domains[name]
+            erased.events += max(events - domain.journal.size, 0)
+            erased.items += len(items - {entry.item for entry in domain.entries()})
+            erased.domains.append(name)
+        if self._offset and self._offset[0] <= until:
+            self._offset = None
+        return erased
+
+    def rebuilding(self) -> Iterator[None]:
+        while domain := next((each for each in self.domains.values() if each.is_due), None):
+            # Where a domain gives offsets of its own, those of later events say nothing new.
+            has_own = any(entry.offset is not None for entry in domain.entries())
+            yield from domain.rebuilding(self._zone_offset if has_own else self._usual_offset)
+
+    def domain(self, name: str) -> Domain:
+        """The domain of that name, which is added if need be."""
+        if name not in self.domains:
+            if len(self.domains) >= limits.DOMAINS:
+                raise Refusal("over_limit", f"`domain`: a user can have at most {limits.DOMAINS}")
+            self.domains[name] = self._open(name, None)
+        return self.domains[name]
+
+    def view(self, name: str) -> Domain:
+        """The domain of that name, or an empty one that is not kept."""
+        return self.domains.get(name) or self._open(name, None)
 
     def predict_ahead(self, event: Event, origin: str) -> Prediction:
         """The list to show after a learned event, for whenever the user looks next."""
         domain = self.domains[event.domain]
         items = domain.suggest(domain.last, "ahead", self.config.list_length)
-        at = datetime.fromtimestamp(event.time, UTC)
-        return Prediction(
-            self.user, domain.name, domain.served, at, "event", origin, domain.events_seen, items
-        )
+        return self.prediction(domain, event.time, "event", origin, items)
 
     def reply(self, request: Request, origin: str) -> Prediction:
         """The reply to a command. It changes nothing."""
-        domain = self.domains.get(request.domain) or self._open(request.domain, DomainState())
-        context, moment, k, among = self.ranking_arguments(request, domain)
-        items = domain.suggest(context, moment, k, among)
-        if request.explain and moment == "now":
-            domain.explain(context, items)
-        at = datetime.fromtimestamp(request.time, UTC)
-        reply = Prediction(
-            self.user, domain.name, domain.served, at, "request", origin, domain.events_seen, items
-        )
-        reply.request_id = request.id or origin
-        return reply
+        return self.answer(request, origin)[0]
 
-    def ranking_arguments(
-        self, request: Request, domain: Domain
-    ) -> tuple[Context, Moment, int, list[str] | None]:
+    def answer(self, request: Request, origin: str) -> tuple[Prediction, Query, list[int]]:
+        """The reply, what it was ranked for, and the slots of its items."""
+        domain = self.view(request.domain)
+        query = self.ranking_arguments(request, domain)
+        items, slots = domain.listing(*query)
+        if request.explain and query.moment == "now":
+            lists.explain(domain.predictors[domain.served], query.context, items)
+        reply = self.prediction(domain, request.time, "request", origin, items)
+        reply.request_id = request.id or origin
+        return reply, query, slots
+
+    def ranking_arguments(self, request: Request, domain: Domain) -> Query:
         """What to rank for a command: now after `predict`, and ahead after the others."""
         if request.action != "predict":
-            return domain.last, "ahead", self.config.list_length, None
-        k = request.k or len(request.candidates or ()) or self.config.list_length
-        return domain.context(request, self._local_offset(request)), "now", k, request.candidates
+            return Query(domain.last, "ahead", self.config.list_length)
+        among = (request.contacts if domain.has_calls else None) or request.candidates
+        k = request.k or len(among or ()) or self.config.list_length
+        return Query(domain.context(request, self._local_offset(request)), "now", k, among)
 
-    def _open(self, name: str, state: DomainState) -> Domain:
-        return Domain(name, self.config.running(name, self.sampled), state)
+    def prediction(
+        self,
+        domain: Domain,
+        time: float,
+        trigger: Literal["event", "request"],
+        origin: str,
+        items: list[Suggestion],
+    ) -> Prediction:
+        running = domain.running
+        return Prediction(
+            self.user, domain.name, running.model, datetime.fromtimestamp(time, UTC), trigger,
+            origin, domain.events_seen, items, None, running.prior, running.variant,
+        )  # fmt: skip
 
-    def _add(self, name: str) -> Domain:
-        if len(self.domains) >= limits.DOMAINS:
-            raise Refusal("over_limit", f"`domain`: a user can have at most {limits.DOMAINS}")
-        domain = self.domains[name] = self._open(name, DomainState())
-        return domain
+    def _open(self, name: str, state: DomainState | None) -> Domain:
+        config = self.config
+        return Domain(name, config.running(name, self.sampled), config.bounds, self.blobs, state)
 
     def _local_offset(self, at: Situation) -> int:
-        if at.offset is not None:
-            return at.offset
-        if self._offset is not None:
-            return self._offset
-        return offset_minutes(datetime.fromtimestamp(at.time, self.config.zone))
+        return self._usual_offset(at.time) if at.offset is None else at.offset
+
+    def _usual_offset(self, time: float) -> int:
+        return self._offset[1] if self._offset else self._zone_offset(time)
+
+    def _zone_offset(self, time: float) -> int:
+        zone = self.config.zone
+        return 0 if zone is UTC else offset_minutes(datetime.fromtimestamp(time, zone))

@@ -1,40 +1,49 @@
-"""The stored form of a profile: a version byte, then MessagePack in a checksummed zstd frame."""
+"""The stored form of a profile: a format byte, then MessagePack in a checksummed zstd frame."""
 
 import msgspec
-import zstandard
 
 from nextpick.models.config import ModelConfig
-from nextpick.models.registry import MODELS
+from nextpick.models.user.blobs import Reader, compress, decompress, encode, unreadable
 from nextpick.models.user.profile import Profile, ProfileState
-from nextpick.schemas.errors import NextpickError, Refusal
+from nextpick.schemas.errors import NextpickError
 
-FORMAT = 1
+FORMAT = 2
 
-_encode = msgspec.msgpack.Encoder(order="deterministic").encode
 _decode = msgspec.msgpack.Decoder(ProfileState).decode
-_compress = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
-_decompress = zstandard.ZstdDecompressor().decompress
+_decode_whole = msgspec.msgpack.Decoder(tuple[bytes, dict[int, bytes], float]).decode
+
+
+def pack(profile: Profile) -> bytes:
+    """All but the blobs and the time of the last `forget`."""
+    return bytes([FORMAT]) + compress(encode(profile.state()))
+
+
+def unpack(snapshot: bytes) -> ProfileState:
+    """Raises `Refusal` for a damaged snapshot, and `NextpickError` for a later release's."""
+    content = decompress(memoryview(snapshot)[1:])
+    require_known(snapshot[0])
+    try:
+        return _decode(content)
+    except msgspec.DecodeError:
+        raise unreadable() from None
 
 
 def dump(profile: Profile) -> bytes:
-    return bytes([FORMAT]) + _compress(_encode(profile.state()))
+    """The whole profile. Equal profiles give equal bytes."""
+    numbers = (number for domain in profile.domains.values() for number in domain.blob_numbers())
+    blobs = {number: profile.blobs.packed(number) for number in numbers}
+    return bytes([FORMAT]) + compress(encode((pack(profile), blobs, profile.forgotten)))
 
 
-def load(user: str, config: ModelConfig, snapshot: bytes) -> Profile:
-    """Raises `Refusal` for a damaged snapshot, and `NextpickError` for a later release's."""
-    try:
-        content = _decompress(snapshot[1:])
-        require_known(snapshot[0])
-        state = _decode(content)
-    except (zstandard.ZstdError, msgspec.DecodeError):
-        raise unreadable() from None
-    if any(n not in MODELS and ":" not in n for d in state.domains.values() for n in d.models):
-        raise NextpickError("the stored state has a model of a later release: upgrade nextpick")
-    return Profile(user, config, state)
-
-
-def unreadable() -> Refusal:
-    return Refusal("unreadable_state", "this user's stored state is damaged: `forget` resets it")
+def load(user: str, config: ModelConfig, whole: bytes) -> Profile:
+    """Continue from `dump`, which may have run with other models. Raises as `unpack` does."""
+    content = decompress(memoryview(whole)[1:])
+    require_known(whole[0])
+    snapshot, blobs, forgotten = _decode_whole(content)
+    read_blob: Reader = blobs.get
+    profile = Profile(user, config, unpack(snapshot), read_blob, forgotten)
+    profile.settle()
+    return profile
 
 
 def require_known(version: int) -> None:

@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns any expected failure into one line."""
 
+import keyword
 import logging
 import os
 import pkgutil
@@ -21,7 +22,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = pkgutil.resolve_name(f"{commands.__name__}.{cmd_name}:{cmd_name}")
+        name = cmd_name + "_" * keyword.iskeyword(cmd_name)
+        command: click.Command = pkgutil.resolve_name(f"{commands.__name__}.{cmd_name}:{name}")
         return command
 
 

@@ -12,11 +12,12 @@ import msgspec
 from nextpick.cli import cli
 from nextpick.schemas import limits
 from nextpick.schemas.records import Call, Command, Prediction, Rejection, Usage
+from nextpick.streams.api.openapi import document
 from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import Topics
 from nextpick.streams.monitoring.accuracy import Scoreboard
-from nextpick.streams.monitoring.exposition import Exposition, Status
-from nextpick.streams.monitoring.metrics import Metrics
+from nextpick.streams.monitoring.exposition import Exposition
+from nextpick.streams.monitoring.metrics import Metrics, Status
 
 _ROOT = Path(__file__).parents[2]
 _TOPICS = Topics.under(Connection.topic_prefix)
@@ -35,13 +36,14 @@ def files() -> dict[Path, str]:
         for kind in _RECORDS.values()
     } | {
         _ROOT / "docs" / "asyncapi.json": _json(_asyncapi()),
+        _ROOT / "docs" / "openapi.json": _json(document()),
         _ROOT / "docs" / "settings.md": _settings(),
         _ROOT / "docs" / "metrics.md": _metrics(),
     }
 
 
-def _json(document: dict[str, Any]) -> str:
-    return json.dumps(document, indent=2) + "\n"
+def _json(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=2) + "\n"
 
 
 def _asyncapi() -> dict[str, Any]:

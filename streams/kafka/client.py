@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaError
 
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.events import Event
+from nextpick.schemas.normaliser import user_id
 from nextpick.schemas.records import Command, Prediction
 from nextpick.streams.kafka.cluster import Cluster
 from nextpick.streams.kafka.connection import consuming, producing
@@ -65,7 +66,7 @@ async def ask(
 ) -> Prediction | None:
     """Send a command that has an id, and wait for its reply."""
     user = str(command.user)
-    home = partition_of(user, partitions)
+    home = partition_of(user_id(user), partitions)
     async with following(cluster, cluster.topics.predictions, [home]) as batches:
         async with producing(cluster.connection) as producer:
             sending = producer.send_and_wait(

@@ -18,7 +18,7 @@ class Outbox:
     """
 
     def __init__(self, producer: AIOKafkaProducer) -> None:
-        self._producer = producer
+        self.producer = producer
         self._open: dict[tuple[str, int], Any] = {}
         self._queued: deque[tuple[tuple[str, int], Any]] = deque()
         self._in_flight: set[asyncio.Future[Any]] = set()
@@ -40,7 +40,7 @@ class Outbox:
         while not (
             batch and batch.append(timestamp=timestamp, key=key, value=value, headers=listed)
         ):
-            batch = self._open[target] = self._producer.create_batch()
+            batch = self._open[target] = self.producer.create_batch()
             self._queued.append((target, batch))
 
     async def send(self, then: Callable[[], None] | None = None) -> None:
@@ -53,7 +53,7 @@ class Outbox:
             while self._queued and not self._error:
                 (topic, partition), batch = self._queued[0]
                 batch.close()
-                delivery = await self._producer.send_batch(batch, topic, partition=partition)
+                delivery = await self.producer.send_batch(batch, topic, partition=partition)
                 self._queued.popleft()
                 self._in_flight.add(delivery)
                 delivery.add_done_callback(partial(self._delivered, batch.record_count()))

@@ -1,11 +1,15 @@
 """The topics' names, and which partition holds a user."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from aiokafka.partitioner import murmur2
 
 from nextpick.schemas.errors import NextpickError
+
+# A header on a record that was passed on: when Kafka first got it, in epoch milliseconds.
+ARRIVAL = "nextpick-arrival"
 
 
 class Topics(NamedTuple):
@@ -54,5 +58,10 @@ class Layout(NamedTuple):
 
 def partition_of(user: str, partitions: int) -> int:
     """Java's default partitioner."""
+    return placement_of(user) % partitions
+
+
+@lru_cache(maxsize=16_384)
+def placement_of(user: str) -> int:
     hashed: int = murmur2(user.encode())
-    return (hashed & 0x7FFFFFFF) % partitions
+    return hashed & 0x7FFFFFFF

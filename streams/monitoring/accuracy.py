@@ -1,28 +1,31 @@
-"""Live accuracy: each selection is scored against the list published last before it."""
+"""Live accuracy: a selection is scored against the list that its user was shown last before it."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from nextpick.models.measures import MISS
-from nextpick.models.predictor import Context, Moment
+from nextpick.models.config import Running
+from nextpick.models.measures import MISS, calibration_bin
 from nextpick.models.user.domain import Domain
+from nextpick.models.user.items import NO_SLOT
+from nextpick.models.user.profile import Query
 from nextpick.schemas.records import APP, CALL, Suggestion
 
 NEW_USER_EVENTS = 100
-CONFIDENCE_BINS = 10
+AMONG_CANDIDATES = "candidates"  # Takes the place of the moment, for such a list.
 
 
 class Shown(Struct, array_like=True, gc=False):
-    """The last published list and what each shadow model would have shown, as item slots.
+    """A list, then what each shadow model would have shown, as item slots.
 
-    The served model is first. `confidence` is the probability given to its top item.
+    `room` is the most items that they could hold, and `confidence` the top item's probability.
     """
 
-    moment: Moment
-    lists: dict[str, list[int]]
+    moment: str
+    room: int
+    lists: list[list[int]]
     confidence: float | None = None
 
 
@@ -36,15 +39,11 @@ class Series(NamedTuple):
 
 
 class Scoreboard:
-    """`positions` counts selections by the place they had in the list, with misses first."""
-
     def __init__(self, length: int, domains: Collection[str]) -> None:
         self.length = length
         # Publishers choose domain names, so only those that the operator named become labels.
         self._labels = {name: name for name in (APP, CALL, *domains)}
-        self._positions: dict[tuple[str, str, bool, str, bool, bool], list[int]] = defaultdict(
-            lambda: [0] * (length + 1)
-        )
+        self._positions: dict[tuple[str, Running, str, bool, bool, int], list[list[int]]] = {}
         # Lists, hits and summed probability of the top item, by domain and confidence bin.
         self.calibration: dict[tuple[str, int], list[float]] = defaultdict(lambda: [0, 0, 0])
 
@@ -52,48 +51,44 @@ class Scoreboard:
         return self._labels.get(domain, "other")
 
     def shown(
-        self,
-        domain: Domain,
-        published: list[Suggestion],
-        context: Context,
-        moment: Moment,
-        k: int,
-        among: list[str] | None = None,
+        self, domain: Domain, query: Query, items: list[Suggestion], slots: list[int]
     ) -> Shown:
-        slots, k = domain.items.slots, min(k, self.length)
-        lists = {domain.served: [slots[each.item] for each in published[:k] if each.item in slots]}
-        for model in domain.predictors:
-            if model not in lists:
-                lists[model] = domain.rank(model, context, moment, k, among).slots
-        return Shown(moment, lists, published[0].probability if published else None)
+        context, moment, k, among = query
+        room = k if k < self.length else self.length
+        lists = [slots[:room]]
+        for model in domain.running.shadows:
+            lists.append(domain.rank(model, context, moment, room, among).slots)
+        confidence = items[0].probability if items else None
+        return Shown(moment if among is None else AMONG_CANDIDATES, room, lists, confidence)
 
-    def score(self, domain: Domain, item: str, shown: Shown | None, sampled: bool) -> None:
-        """With nothing published yet, every model misses."""
-        shown = shown or Shown("ahead", {model: [] for model in domain.predictors})
-        slot = domain.items.slots.get(item)
-        label, is_new = self.label(domain.name), domain.events_seen < NEW_USER_EVENTS
-        served = True
-        for model, listed in shown.lists.items():
-            position = listed.index(slot) + 1 if slot in listed[: self.length] else MISS
-            self._positions[label, model, served, shown.moment, is_new, sampled][position] += 1
-            if served and shown.confidence is not None:
-                level = min(int(shown.confidence * CONFIDENCE_BINS), CONFIDENCE_BINS - 1)
-                totals = self.calibration[label, level]
-                totals[0] += 1
-                totals[1] += position == 1
-                totals[2] += shown.confidence
-            served = False
+    def nothing(self, domain: Domain) -> Shown:
+        """What a user sees before their first event."""
+        return Shown("ahead", self.length, [[] for _ in domain.predictors])
 
-    @property
-    def positions(self) -> dict[Series, list[int]]:
-        return {
-            Series(
-                domain,
-                model,
-                "served" if served else "shadow",
-                moment,
-                "new" if is_new else "established",
-                "shadowed" if sampled else "rest",
-            ): counts
-            for (domain, model, served, moment, is_new, sampled), counts in self._positions.items()
-        }
+    def score(self, domain: Domain, item: str, shown: Shown, sampled: bool) -> list[int]:
+        """Returns the item's position in each model's list."""
+        slot, label = domain.learned.items.find(item), self._labels.get(domain.name, "other")
+        is_new = domain.events_seen < NEW_USER_EVENTS
+        key = label, domain.running, shown.moment, is_new, sampled, shown.room
+        tallies = self._positions.get(key)
+        if tallies is None:
+            tallies = self._positions[key] = [[0] * (shown.room + 1) for _ in shown.lists]
+        positions = []
+        for listed, tally in zip(shown.lists, tallies, strict=False):
+            position = listed.index(slot) + 1 if slot in listed and slot != NO_SLOT else MISS
+            tally[position] += 1
+            positions.append(position)
+        if shown.confidence is not None and shown.moment != AMONG_CANDIDATES:
+            totals = self.calibration[label, calibration_bin(shown.confidence)]
+            totals[0] += 1
+            totals[1] += positions[0] == 1
+            totals[2] += shown.confidence
+        return positions
+
+    def tallies(self) -> Iterator[tuple[Series, list[int]]]:
+        """Selections by their place, misses first, in lists that had room for just those places."""
+        for (domain, running, moment, is_new, sampled, _), tallies in self._positions.items():
+            cohort, sample = "new" if is_new else "established", "shadowed" if sampled else "rest"
+            for model, tally in zip(running.models, tallies, strict=True):
+                role = "served" if model == running.served else "shadow"
+                yield Series(domain, model, role, moment, cohort, sample), tally

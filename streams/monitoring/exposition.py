@@ -1,35 +1,28 @@
-"""Every metric, declared once with its meaning, as Prometheus reads it."""
+"""The figures as Prometheus reads them. Those of accuracy are derived here, from the scoreboard."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields
 from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
-from nextpick.models.measures import dcg, recall, reciprocal_rank
+from nextpick.models.measures import CALIBRATION_BINS, dcg, reciprocal_rank
 from nextpick.streams.monitoring.accuracy import (
-    CONFIDENCE_BINS,
+    AMONG_CANDIDATES,
     NEW_USER_EVENTS,
     Scoreboard,
     Series,
 )
-from nextpick.streams.monitoring.metrics import Histogram, Metrics
+from nextpick.streams.monitoring.metrics import Histogram, Metrics, Status
 
 PREFIX = "nextpick_"
 
-
-class Status(NamedTuple):
-    """The worker at the moment of a scrape."""
-
-    ready: bool = False
-    partitions: int = 0
-    cached_users: int = 0
-    checkpoint_age: float = 0.0
-    lag: Mapping[str, int] = {}
+Sums = Counter[tuple[Any, ...]]
 
 
 class Exposition(Collector):
@@ -40,48 +33,59 @@ class Exposition(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _accuracy(self._metrics.scoreboard)
         yield from _calibration(self._metrics.scoreboard)
-        yield from _traffic(self._metrics)
-        yield from _state(self._metrics, self._status())
+        yield from _declared(self._metrics, _counter)
+        yield from _declared(self._status(), _gauge)
+
+
+def _declared(figures: Metrics | Status, family: Callable[..., Metric]) -> Iterator[Metric]:
+    for declared in fields(figures):
+        value, meaning = getattr(figures, declared.name), declared.metadata.get("meaning", "")
+        if isinstance(value, Histogram):
+            yield _histogram(declared.name, meaning, value)
+        elif meaning:
+            yield family(declared.name, meaning, value, *declared.metadata["labels"])
 
 
 def _accuracy(board: Scoreboard) -> Iterator[Metric]:
-    series, labels, sizes = board.positions, Series._fields, range(1, board.length + 1)
+    selections, eligible, hits, ranks, gains = (Sums() for _ in range(5))
+    for series, tally in board.tallies():
+        selections[series] += sum(tally)
+        for n, found in enumerate(accumulate(tally[1:]), 1):
+            eligible[*series, n] += sum(tally)
+            hits[*series, n] += found
+        for sums, measure in ((ranks, reciprocal_rank), (gains, dcg)):
+            sums[series] += sum(measure(at) * count for at, count in enumerate(tally))  # type: ignore[assignment]
+    labels = Series._fields
     yield _counter(
         "selections",
-        "Selections scored against the list published last before them. `role` is served or "
-        f"shadow; `cohort` is new for a user's first {NEW_USER_EVENTS} events, then established; "
-        "`sample` is shadowed for users that shadow models run on, else rest.",
-        {key: sum(counts) for key, counts in series.items()},
+        "Selections scored against the list shown last before them. `role` is served or shadow; "
+        f"`moment` is now, ahead, or {AMONG_CANDIDATES} for a request that named some; `cohort` is "
+        f"new for a user's first {NEW_USER_EVENTS} events, then established; `sample` is shadowed "
+        "for users that shadow models run on, else rest.",
+        selections,
         *labels,
     )
-    yield _counter(
-        "hits",
-        "Selections that were among the first `n` of that list.",
-        {(*k, n): _total(partial(recall, n=n), c) for k, c in series.items() for n in sizes},
-        *labels,
-        "n",
-    )
-    for name, measure in (("reciprocal_rank", reciprocal_rank), ("discounted_gain", dcg)):
-        totals = {key: _total(measure, counts) for key, counts in series.items()}
-        meaning = f"Summed {name.replace('_', ' ')} of those selections. Off the list is 0."
-        yield _counter(name, meaning, totals, *labels)
+    meaning = "Those whose list had room for `n` items."
+    yield _counter("eligible_selections", meaning, eligible, *labels, "n")
+    yield _counter("hits", "Those of them that were among the first `n`.", hits, *labels, "n")
+    for name, sums in (("reciprocal_rank", ranks), ("discounted_gain", gains)):
+        meaning = f"Summed {name.replace('_', ' ')} of the selections. Off the list is 0."
+        yield _counter(name, meaning, sums, *labels)
 
-    pooled: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0] * (board.length + 1))
-    for key, counts in series.items():
-        pooled[key[:2]] = [a + b for a, b in zip(pooled[key[:2]], counts, strict=True)]
-    yield _gauge(
-        "recall",
-        "Recall@`n` since the worker started.",
-        {
-            (*k, n): _total(partial(recall, n=n), c) / sum(c)
-            for k, c in pooled.items()
-            for n in sizes
-        },
-        *("domain", "model", "n"),
-    )
-    for name, measure in (("mrr", reciprocal_rank), ("dcg", dcg)):
-        means = {key: _total(measure, counts) / sum(counts) for key, counts in pooled.items()}
-        yield _gauge(name, f"{name.upper()} since the worker started.", means, "domain", "model")
+    since = f"since the worker started, without lists of {AMONG_CANDIDATES}."
+    yield _gauge("recall", f"Recall@`n` {since}", _means(hits, eligible), "domain", "model", "n")
+    for name, sums in (("mrr", ranks), ("dcg", gains)):
+        yield _gauge(name, f"{name.upper()} {since}", _means(sums, selections), "domain", "model")
+
+
+def _means(sums: Sums, counts: Sums) -> dict[tuple[Any, ...], float]:
+    """By domain, model, and any label that follows those of a series."""
+    above, below, width = Sums(), Sums(), len(Series._fields)
+    for key, count in counts.items():
+        if Series(*key[:width]).moment != AMONG_CANDIDATES:
+            above[key[:2] + key[width:]] += sums[key]
+            below[key[:2] + key[width:]] += count
+    return {key: above[key] / count for key, count in below.items()}
 
 
 def _calibration(board: Scoreboard) -> Iterator[Metric]:
@@ -92,57 +96,10 @@ def _calibration(board: Scoreboard) -> Iterator[Metric]:
     }
     for column, (name, meaning) in enumerate(meanings.items()):
         values = {
-            (domain, level / CONFIDENCE_BINS): totals[column]
+            (domain, level / CALIBRATION_BINS): totals[column]
             for (domain, level), totals in board.calibration.items()
         }
         yield _counter(name, meaning, values, "domain", "confidence")
-
-
-def _traffic(m: Metrics) -> Iterator[Metric]:
-    yield _counter("events", "Events learned.", m.events, "domain")
-    yield _counter("commands", "Commands answered.", m.commands, "command")
-    yield _counter("rejections", "Inputs refused.", m.rejections, "reason")
-    yield _counter("duplicates", "Repeats that were not learned again.", m.duplicates)
-    yield _counter("forwarded", "Records sent on to their user's partition.", m.forwarded)
-    yield _counter("predictions", "Lists published.", m.predictions)
-    yield _counter(
-        "expired_inputs",
-        "Input offsets that Kafka deleted before they were read.",
-        m.expired_inputs,
-    )
-    yield _histogram("processing_seconds", "Time spent on one input record.", m.processing)
-    yield _histogram(
-        "end_to_end_seconds",
-        "From an input record's timestamp until Kafka confirmed what it caused.",
-        m.end_to_end,
-    )
-
-
-def _state(m: Metrics, status: Status) -> Iterator[Metric]:
-    yield _gauge("ready", "1 while /readyz answers 200.", status.ready)
-    yield _gauge("partitions", "Partitions that this worker serves.", status.partitions)
-    yield _gauge("lag_records", "Input records not yet processed.", status.lag, "topic")
-    yield _gauge("cached_users", "Users in memory.", status.cached_users)
-    yield _counter("cache_hits", "Inputs whose user was in memory.", m.cache_hits)
-    yield _counter("cache_misses", "Inputs whose user was new or had to be loaded.", m.cache_misses)
-    yield _counter("expired_users", "Users erased for being idle.", m.users_expired)
-    yield _histogram("checkpoint_seconds", "Time of one partition's checkpoint.", m.checkpoints)
-    yield _gauge(
-        "checkpoint_age_seconds",
-        "Time since the partition that has waited longest had nothing unsaved.",
-        status.checkpoint_age,
-    )
-    yield _counter(
-        "changelog_bytes", "Keys and values written to the changelog.", m.changelog_bytes
-    )
-    yield _histogram("recovery_seconds", "Time to take over a set of partitions.", m.recoveries)
-    yield _counter(
-        "restarts", "Returns to the last checkpoint, after a fault in `cause`.", m.restarts, "cause"
-    )
-
-
-def _total(measure: Callable[[int], float], counts: Sequence[int]) -> float:
-    return sum(measure(position) * count for position, count in enumerate(counts))
 
 
 def _family(

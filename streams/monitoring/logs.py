@@ -27,14 +27,15 @@ class _Formatter(logging.Formatter):
         return json.dumps(line) if self._as_json else " ".join(line.values())
 
 
-def start_logging(operation: WorkerSettings) -> None:
+def start_logging(settings: WorkerSettings) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(operation.log_format == "json"))
-    level = getattr(logging, operation.log_level.upper())
+    handler.setFormatter(_Formatter(settings.log_format == "json"))
+    level = getattr(logging, settings.log_level.upper())
     # Below a warning, the Kafka clients log keys and values.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("nextpick").setLevel(level)
-    logging.getLogger("nextpick.streams.app").setLevel(logging.WARNING)  # Faust's services.
+    for name in ("app", "runtime.extensions"):  # Faust's services log under these names.
+        logging.getLogger(f"nextpick.streams.{name}").setLevel(logging.WARNING)
     # These repeat, many times a second, faults that the worker reports once.
     for name in ("aiokafka", "kafka", "asyncio"):
         logging.getLogger(name).propagate = False

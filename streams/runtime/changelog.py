@@ -11,7 +11,6 @@ import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from nextpick.models.user import snapshot
@@ -20,40 +19,12 @@ from nextpick.streams.kafka.connection import consuming, producing
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import Layout
-from nextpick.streams.state.store import Changes, Mark, Store
+from nextpick.streams.state.position import POSITION, Position
+from nextpick.streams.state.store import Changes, Store
 
 log = logging.getLogger(__name__)
 
-POSITION = b"position"
 _PARTITIONS = "partitions"  # A header on every record.
-
-
-class Position(msgspec.Struct):
-    """How far the state has got. It is the last record of every checkpoint.
-
-    The dictionaries are keyed by input topic.
-    """
-
-    format: int
-    lineage: str  # Tells this changelog from an earlier one of the same name.
-    erasures: int = 0  # Tombstones ever written.
-    offsets: dict[str, int] = {}  # Of the next record to take.
-    topic_ids: dict[str, str] = {}
-    forwarded: dict[str, int] = {}  # The last offset taken, by "topic id:source partition".
-
-    @classmethod
-    def decode(cls, value: bytes) -> "Position":
-        try:
-            fields = msgspec.json.decode(value)
-            snapshot.require_known(fields["format"])
-            return msgspec.convert(fields, cls)
-        except (msgspec.DecodeError, KeyError, TypeError):
-            raise NextpickError(
-                "the changelog holds a position that nextpick did not write"
-            ) from None
-
-    def mark(self, offset: int) -> Mark:
-        return Mark(offset, self.lineage, self.erasures)
 
 
 class Changelog:
@@ -92,7 +63,8 @@ class Changelog:
             if mark := store.mark():
                 position, offset, erasures = await self._replay(reader, store, mark.offset)
                 # Compaction drops old tombstones. A store that missed one holds an erased user.
-                if position and position.mark(0) == Mark(0, mark.lineage, mark.erasures + erasures):
+                expected = mark.lineage, mark.erasures + erasures
+                if position and (position.lineage, position.erasures) == expected:
                     store.write({}, position.mark(offset))
                     return store, position
                 log.warning("partition %d: rebuilding a stale local store", self._at.partition)

@@ -30,6 +30,7 @@ class Mark(msgspec.Struct):
     offset: int
     lineage: str
     erasures: int
+    scrubs: int = 0
 
 
 @contextmanager
@@ -69,6 +70,7 @@ class Store:
     def __init__(self, database: rocksdict.Rdict) -> None:
         self._database = database
         self.holds_erased = self.get(_ERASED) is not None
+        self._scrubs = mark.scrubs if (mark := self.mark()) else 0
 
     def get(self, key: bytes) -> bytes | None:
         try:
@@ -99,11 +101,12 @@ class Store:
         for key, value in changes.items():
             if value is None:
                 batch.delete(key)
-                batch.put(_ERASED, b"")
-                self.holds_erased = True
             else:
                 batch.put(key, value)
         if mark:
+            if mark.scrubs != self._scrubs:
+                batch.put(_ERASED, b"")
+                self._scrubs, self.holds_erased = mark.scrubs, True
             batch.put(_MARK, msgspec.json.encode(mark))
         with _rocksdb():
             self._database.write(batch)

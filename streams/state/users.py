@@ -1,82 +1,23 @@
-"""The users of one partition: a bounded cache over the table.
-
-A user is stored as a head and a snapshot. The snapshot is the whole profile, and is rewritten only
-now and then. The head holds the tail of events since, which a load learns again. Keys hold a hash
-of the user id, so that a tombstone does not name whom it erased.
-"""
+"""The users of one partition: a bounded cache over the table."""
 
 from collections import OrderedDict
-from contextlib import suppress
-from hashlib import blake2b
-from itertools import count, takewhile
-
-import msgspec
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from nextpick.models.config import ModelConfig
-from nextpick.models.user import snapshot
-from nextpick.models.user.profile import Profile
 from nextpick.schemas.errors import Refusal
-from nextpick.schemas.events import Event
-from nextpick.schemas.records import Direction
-from nextpick.streams.monitoring.accuracy import Shown
 from nextpick.streams.monitoring.metrics import Metrics
+from nextpick.streams.state.layout import (
+    BLOB,
+    HEAD,
+    SNAPSHOT,
+    Head,
+    decode_head,
+    encode_head,
+    user_key,
+)
 from nextpick.streams.state.store import Changes, Store
-
-TAIL = 8
-_PART_BYTES = 900_000  # A snapshot is cut to fit Kafka's records.
-_HEADS, _SNAPSHOTS = b"h", b"s"
-
-
-class Stamps(msgspec.Struct, array_like=True):
-    """The start of a head. Both are Kafka timestamps, in milliseconds; 0 is never."""
-
-    active: int = 0
-    forgotten: int = 0
-
-
-class StoredEvent(msgspec.Struct, array_like=True, gc=False):
-    """An event in a tail. Fields are stored by position, so a new one goes last."""
-
-    user: str
-    domain: str
-    time: float
-    offset: int | None
-    latitude: float | None
-    longitude: float | None
-    wifi: str | None
-    cell: str | None
-    id: str | None
-    item: str
-    direction: Direction | None
-    duration: float | None
-    context: dict[str, str] | None = None
-
-
-class Head(Stamps):
-    parts: int = 0
-    tail: list[StoredEvent] = []
-    shown: dict[str, Shown] = {}  # By domain.
-
-
-_encode = msgspec.msgpack.Encoder().encode
-_decode_head = msgspec.msgpack.Decoder(Head).decode
-_decode_stamps = msgspec.msgpack.Decoder(Stamps).decode
-
-
-class User:
-    __slots__ = ("head", "key", "outdated", "profile")
-
-    def __init__(self, key: bytes, profile: Profile, head: Head) -> None:
-        self.key = key
-        self.profile = profile
-        self.head = head
-        self.outdated = False  # Whether the snapshot and the tail no longer add up to the profile.
-
-    def learned(self, event: Event) -> None:
-        if len(self.head.tail) < TAIL:
-            self.head.tail.append(StoredEvent(**msgspec.structs.asdict(event)))
-        else:
-            self.outdated = True
+from nextpick.streams.state.user import User
 
 
 class Users:
@@ -84,88 +25,98 @@ class Users:
 
     def __init__(self, store: Store, config: ModelConfig, capacity: int, metrics: Metrics) -> None:
         self.cached: OrderedDict[str, User] = OrderedDict()
+        self.capacity = capacity
+        self.has_erased = False  # Whether the changes erase something that files must not keep.
         self._store = store
         self._config = config
-        self._capacity = capacity
         self._metrics = metrics
+        self._held: list[User] = []
         self._changed: dict[bytes, User] = {}
         self._waiting: dict[bytes, bytes | None] = {}
         self._in_flight: Changes = {}
-        self._sweep_from = _HEADS
+        self._sweep_from = HEAD
 
-    def get(self, name: str) -> User:
-        """A new user is kept only once passed to `changed`. Raises `Refusal` if unreadable."""
+    def find(self, name: str) -> User | None:
+        """The stored user, if there is one. Raises `Refusal` if they are unreadable."""
         if user := self.cached.get(name):
             self._metrics.cache_hits += 1
             self.cached.move_to_end(name)
             return user
         self._metrics.cache_misses += 1
+        if self._held and (held := [each for each in self._held if each.profile.user == name]):
+            return held[0]
         key = user_key(name)
-        stored = self._read(head_key(key))
-        if stored is None:
-            return User(key, Profile(name, self._config), Head())
-        user = self._load(name, key, stored)
-        self._cache(user)
+        if stored := self._read(HEAD + key):
+            user = User(name, key, decode_head(stored), self._config, self._read)
+            self._cache(user)
         return user
 
-    def changed(self, user: User, arrival: int) -> None:
+    def get(self, name: str) -> User:
+        """A new user is kept only once passed to `changed`."""
+        return self.find(name) or self.new(name)
+
+    def new(self, name: str) -> User:
+        return User(name, user_key(name), Head(), self._config, self._read)
+
+    def changed(self, user: User, arrival: float) -> None:
         if arrival > user.head.active:
             user.head.active = arrival
         if user.key not in self._changed:
             self._changed[user.key] = user
             self._cache(user)
 
-    def forget(self, name: str, arrival: int) -> list[str]:
-        """Erase a user, readable or not, but for the time. Returns the domains they had."""
+    @contextmanager
+    def holding(self, user: User) -> Iterator[None]:
+        """For work that lets others run meanwhile: they get this very object."""
+        self._held.append(user)
         try:
-            user = self.get(name)
-            domains, arrival = list(user.profile.domains), max(arrival, user.head.forgotten)
-        except Refusal:
-            domains = []
+            yield
+        finally:
+            self._held.remove(user)
+
+    def erase(self, name: str) -> None:
+        """Delete all of a user without reading it, even the time of a `forget`."""
         self.cached.pop(name, None)
         self._erase(user_key(name))
-        self._waiting[head_key(user_key(name))] = _encode(Head(forgotten=arrival))
-        return domains
 
     def take_changes(self) -> Changes:
         for user in self._changed.values():
-            self._save(user)
+            user.save(self._waiting)
         self._changed.clear()
-        self._in_flight, self._waiting = self._waiting, {}
+        self._in_flight, self._waiting, self.has_erased = self._waiting, {}, False
         return self._in_flight
 
     def changes_stored(self) -> None:
         self._in_flight = {}
 
-    def sweep(self, idle_before: float, forgotten_before: float, limit: int) -> bool:
-        """Look at the next `limit` users, and erase the expired. True at the end of a pass."""
-        heads = self._store.scan(self._sweep_from, _HEADS + b"\xff" * 17, limit)
-        self._sweep_from = heads[-1][0] + b"\0" if len(heads) == limit else _HEADS
-        expired = set()
+    def sweep(self, idle_before: float, limit: int) -> bool:
+        """Look at the next `limit` users, and erase the idle ones. True at the end of a pass."""
+        heads = self._store.scan(self._sweep_from, HEAD + b"\xff" * 17, limit)
+        self._sweep_from = heads[-1][0] + b"\0" if len(heads) == limit else HEAD
+        expired, in_use = set(), {*self._changed, *(user.key for user in self._held)}
         for stored_key, stored in heads:
-            key = stored_key.removeprefix(_HEADS)
-            if key in self._changed or stored_key in self._waiting:
+            key = stored_key.removeprefix(HEAD)
+            if key in in_use or self._read(stored_key) != stored:
                 continue
-            with suppress(msgspec.DecodeError):
-                stamps = _decode_stamps(stored)
-                is_idle = stamps.active < idle_before or not stamps.active
-                if is_idle and (not stamps.forgotten or stamps.forgotten < forgotten_before):
+            with suppress(Refusal):
+                head = decode_head(stored)
+                if head.active < idle_before and (head.parts or head.tail):
                     self._erase(key)
-                    self._waiting[stored_key] = None
-                    self._metrics.users_expired += stamps.active > 0
+                    if head.forgotten:
+                        remains = Head(forgotten=head.forgotten, placement=head.placement)
+                        self._waiting[stored_key] = encode_head(remains)
+                    self._metrics.expired_users += 1
                     expired.add(key)
-        if expired:
-            self.cached = OrderedDict(
-                (n, u) for n, u in self.cached.items() if u.key not in expired
-            )
+        for name in [name for name, user in self.cached.items() if user.key in expired]:
+            del self.cached[name]
         return len(heads) < limit
 
     def _cache(self, user: User) -> None:
         self.cached[user.profile.user] = user
-        if len(self.cached) > self._capacity:
+        while len(self.cached) > self.capacity:
             _, evicted = self.cached.popitem(last=False)
             if self._changed.pop(evicted.key, None):
-                self._save(evicted)
+                evicted.save(self._waiting)
 
     def _read(self, key: bytes) -> bytes | None:
         if key in self._waiting:
@@ -174,46 +125,9 @@ class Users:
             return self._in_flight[key]
         return self._store.get(key)
 
-    def _load(self, name: str, key: bytes, stored: bytes) -> User:
-        try:
-            head = _decode_head(stored)
-        except ValueError:
-            raise snapshot.unreadable() from None
-        if head.parts:
-            parts = (self._read(part_key(key, number)) or b"" for number in range(head.parts))
-            profile = snapshot.load(name, self._config, b"".join(parts))
-        else:
-            profile = Profile(name, self._config)
-        for event in head.tail:
-            profile.learn(Event(**msgspec.structs.asdict(event)))
-        return User(key, profile, head)
-
-    def _save(self, user: User) -> None:
-        head = user.head
-        if user.outdated:
-            whole = snapshot.dump(user.profile)
-            starts = range(0, len(whole), _PART_BYTES)
-            for number, start in enumerate(starts):
-                self._waiting[part_key(user.key, number)] = whole[start : start + _PART_BYTES]
-            for number in range(len(starts), head.parts):
-                self._waiting[part_key(user.key, number)] = None
-            head.parts, head.tail, user.outdated = len(starts), [], False
-        self._waiting[head_key(user.key)] = _encode(head)
-
     def _erase(self, key: bytes) -> None:
-        """Drop the snapshot. Its first part always gets a tombstone, so that stores scrub."""
         self._changed.pop(key, None)
-        later = takewhile(self._read, (part_key(key, number) for number in count(1)))
-        self._waiting.update(dict.fromkeys([part_key(key, 0), *later]))
-
-
-def user_key(name: str) -> bytes:
-    return blake2b(name.encode(), digest_size=16).digest()
-
-
-def head_key(key: bytes) -> bytes:
-    return _HEADS + key
-
-
-def part_key(key: bytes, number: int) -> bytes:
-    return _SNAPSHOTS + key + number.to_bytes(2)
+        self._waiting[HEAD + key], self.has_erased = None, True
+        for kind in (SNAPSHOT, BLOB):
+            stored = self._store.scan(kind + key, kind + key + b"\xff" * 5, 2**31)
+            self._waiting.update(dict.fromkeys(dict(stored)))

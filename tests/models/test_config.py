@@ -6,7 +6,7 @@ from nextpick.schemas.errors import NextpickError
 
 
 def running(config, domain, sampled=False):
-    return [model.name for model in config.running(domain, sampled)]
+    return list(config.running(domain, sampled).models)
 
 
 def test_each_domain_has_its_model_and_mru_is_always_on():

@@ -70,6 +70,13 @@ def rankings(profile):
     return [ranking(profile, moment) for moment in MOMENTS]
 
 
+def remove(profile, item):
+    """As when an item makes way for another."""
+    learned = profile.domains["call"].learned
+    if item in learned.items.slots:
+        learned.drop(learned.items.slots[item])
+
+
 def saved(profile, model):
     return profile.domains["call"].predictors[model].save()
 
@@ -106,7 +113,7 @@ def test_any_history_gives_sound_lists_and_survives_a_snapshot(model, steps):
     for action, item, pause, latitude in steps:
         clock += pause
         if action == "remove":
-            profile.domains["call"].remove(item)
+            remove(profile, item)
         else:
             place = {"latitude": latitude, "longitude": latitude and 2 * latitude}
             profile.learn(Event("u", "call", clock, item=item, direction=action, **place))
@@ -118,7 +125,7 @@ def test_any_history_gives_sound_lists_and_survives_a_snapshot(model, steps):
 def test_an_empty_list_tells_whether_the_model_has_probabilities(model):
     profile = taught(model, stream(1, 1))
     domain, has_them = profile.domains["call"], ranking(profile)[0].probability is not None
-    domain.remove(ranking(profile)[0].item)
+    remove(profile, ranking(profile)[0].item)
     for moment in MOMENTS:
         slots, _, chances = domain.rank(model, domain.last, moment, 7)
         assert slots == []
@@ -174,7 +181,7 @@ def test_saving_and_loading_on_the_way_changes_nothing(model):
         for profile in (plain, restarted):
             profile.learn(event)
             if count % 50 == 49:
-                profile.domains["call"].remove(event.item)
+                remove(profile, event.item)
         if count % 7 == 0:
             restarted = snapshot.load("u", restarted.config, snapshot.dump(restarted))
             assert rankings(restarted) == rankings(plain)
@@ -215,9 +222,9 @@ def test_a_reused_slot_is_like_a_fresh_one(model):
     reused, fresh = taught(model, past), taught(model, past)
     slot = reused.domains["call"].items.slots["i0"]
     for profile in (reused, fresh):
-        profile.domains["call"].remove("i0")
+        remove(profile, "i0")
     items = fresh.domains["call"].items
-    items.names[slot] = "kept from reuse"
+    items.counts[slot] = 1  # Keeps it from being used again.
     items.names.append("")
     items.counts.append(0)
     items.times.append(0.0)
@@ -233,23 +240,12 @@ def test_a_reused_slot_is_like_a_fresh_one(model):
 
 def test_joins_late(model):
     unseen = [Event("u", "call", START - 50 + n, item=f"old{n}") for n in range(40)]
-    past = [*unseen, *stream(9, 2 * limits.REMEMBERED_EVENTS), Event("u", "call", 2e9, item="new")]
+    past = [*unseen, *stream(9, 512), Event("u", "call", 2e9, item="new")]
     joined = snapshot.load("u", config(model), snapshot.dump(taught("mru", past)))
     assert_sound(joined)
     assert not any(entry.item.startswith("old") for entry in ranking(joined, limit=3))
-    joined.domains["call"].remove("old39")
+    remove(joined, "old39")
     assert_sound(teach(joined, stream(10, 30, items=80, start=2e9)))
-
-
-def test_joins_when_its_history_is_all_gone(model):
-    count = limits.REMEMBERED_EVENTS
-    events = [Event("u", "call", START + n, item="a" if n else "b") for n in range(count + 2)]
-    profile = taught("mru", events)
-    profile.domains["call"].remove("a")
-    joined = snapshot.load("u", config(model), snapshot.dump(profile))
-    assert_sound(joined)
-    joined.domains["call"].remove("b")
-    assert rankings(joined) == [[], []]
 
 
 def test_continues_from_state_saved_under_other_parameters(model):

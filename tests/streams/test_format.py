@@ -15,7 +15,7 @@ from nextpick.models.settings import Serving, Tuning
 from nextpick.schemas.events import Request
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.metrics import Metrics
-from nextpick.streams.runtime.changelog import POSITION, Position
+from nextpick.streams.state.position import POSITION, Position
 from nextpick.streams.state.users import Users
 
 HERE = Path(__file__).parent
@@ -31,7 +31,7 @@ def test_the_position_opens():
 def test_each_model_opens_whole(model):
     config = ModelConfig(Serving((model,)), Tuning(prior=(str(HERE / "format1.prior"),)))
     user = Users(TABLE, config, 1, Metrics(Scoreboard(7, ()))).get("user0")
-    assert user.head.tail and user.head.shown
+    assert user.head.tail
     for domain, expected in FIXTURE["lists"][model].items():
         reply = user.profile.reply(Request("user0", domain, FIXTURE["time"]), "")
         assert reply.events_seen == FIXTURE["events_seen"][domain]

@@ -31,6 +31,7 @@ def test_an_event_yields_a_list_in_the_documented_form(live):
     (prediction,) = live.expect("predictions", user="form")
     (top,) = prediction.pop("items")
     assert top["item"] == "org.mail" and 0 < top["probability"] < 1 and "score" in top
+    prediction.pop("prior", None)
     assert prediction == {
         "user": "form",
         "domain": "app",
@@ -123,8 +124,7 @@ def test_a_history_published_twice(live):
     history = [usage("twice", second, f"app{second % 9}") for second in range(300)]
     repeated = live.send("usage", *history, *history)[300:]
     assert seen(live, "twice") == 300
-    refused = {found["id"] for found in live.read("rejected", reason="too_old")}
-    assert refused == set(repeated[: 300 - limits.REMEMBERED_EVENTS])
+    assert not set(repeated) & {found["id"] for found in live.read("rejected")}
 
 
 def test_records_on_the_wrong_partition_reach_the_one_model(live):
@@ -154,7 +154,8 @@ def test_spellings_of_a_number_are_one_contact(live):
 
 def test_remove(live):
     live.send("usage", [usage("remove", n, "old") for n in range(50)], usage("remove", 50, "kept"))
-    assert names(live.command("remove", "remove", item="old")) == ["kept"]
+    reply = live.command("remove", "remove", item="old")
+    assert (names(reply), reply["erased"]["events"]) == (["kept"], 50)
     (sent,) = live.send("usage", usage("remove", 51, "new"))
     assert sorted(names(live.expect("predictions", id=sent)[0])) == ["kept", "new"]
 
@@ -205,7 +206,7 @@ def test_forget_erases_everywhere_and_earlier_records_stay_out(live):
     with live.admin() as admin:
         clock = {"message.timestamp.type": "CreateTime"}
         admin.alter_configs([ConfigResource("topic", live.topics.usage, clock)])
-    secret, earlier = "org.secret.diary", round(time.time() * 1000)
+    secret = "org.secret.diary"
     live.send("usage", [usage("gone", n, secret) for n in range(40)])
     live.send("calls", call("gone", 1, secret))
     live.settle()
@@ -213,14 +214,15 @@ def test_forget_erases_everywhere_and_earlier_records_stay_out(live):
     assert any(secret.encode() in value for value in stored.values())
     assert live.command("forget", "gone")["items"] == []
 
-    (refused,) = live.send("usage", usage("gone", 50, secret), timestamp_ms=earlier)
-    assert live.expect("rejected", id=refused)[0]["reason"] == "forgotten"
+    (refused,) = live.send("usage", usage("gone", 50, secret))
+    (rejection,) = live.expect("rejected", id=refused)
+    assert (rejection["reason"], rejection["value"]) == ("forgotten", None)
     assert seen(live, "gone") == seen(live, "gone", domain="call") == 0
     live.settle()
     remaining = live.table()
     assert len(remaining) < len(stored)
     assert not any(secret.encode() in value for value in remaining.values())
-    live.send("usage", usage("gone", 60, "fresh"))
+    live.send("usage", usage("gone", 0, "fresh", timestamp=time.time()))
     assert names(live.command("predict", "gone")) == ["fresh"]
 
 

@@ -2,12 +2,13 @@
 
 import json
 import shutil
+import time
 
 from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
 from nextpick.streams.kafka.topics import partition_of
-from nextpick.streams.runtime.changelog import POSITION
+from nextpick.streams.state.position import POSITION
 from tests.rig import Rig, names, until, usage
 
 MRU = "--model=mru"
@@ -93,7 +94,7 @@ def test_an_unreadable_snapshot_affects_only_its_user(rig):
     assert rig.expect("rejected", id=refused)[0]["reason"] == "unreadable_state"
     assert rig.command("predict", neighbour)["events_seen"] == 1
     rig.command("forget", "hurt")
-    rig.send("usage", usage("hurt", 60, "b"))
+    rig.send("usage", usage("hurt", 0, "b", timestamp=time.time()))
     assert names(rig.command("predict", "hurt")) == ["b"]
 
 

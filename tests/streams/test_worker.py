@@ -14,10 +14,9 @@ from kafka.admin import ConfigResource
 from nextpick.models.config import ModelConfig
 from nextpick.models.registry import MODELS
 from nextpick.models.settings import Serving
-from nextpick.models.user import snapshot
 from nextpick.models.user.profile import Profile
 from nextpick.schemas import synthetic
-from tests.rig import T0, Rig, call, names, nextpick, stored_snapshot, until, usage
+from tests.rig import T0, Rig, call, contents, names, nextpick, stored_profile, until, usage
 
 EVENTS = list(islice(synthetic.events(12), 3_000))
 
@@ -35,7 +34,7 @@ def assert_learned_once(rig, events):
         for event in events:
             if event.user == user:
                 offline.learn(event)
-        assert stored_snapshot(table, user) == snapshot.dump(offline)
+        assert contents(stored_profile(table, user)) == contents(offline)
     assert len({found["id"] for found in rig.read("predictions")}) == len(events)
 
 
@@ -85,13 +84,13 @@ def test_sigterm_checkpoints(rig):
 
 def test_a_backlog_is_taken_in_the_order_it_was_published(rig):
     rig.send("usage", *(usage("u", n, "ab"[n % 2], wifi="w" * 200) for n in range(3_000)))
-    rig.send("commands", {"user": "u", "timestamp": T0, "command": "remove", "item": "a"})
+    rig.send("commands", {"user": "u", "timestamp": T0 + 3_500, "command": "remove", "item": "a"})
     rig.send("usage", usage("u", 4_000, "c"))
     rig.send("commands", {"user": "u", "timestamp": T0, "command": "predict", "id": "r"})
     rig.send("usage", usage("u", 5_000, "d"))
     rig.worker("--model=mru")
     (reply,) = rig.expect("predictions", request_id="r")
-    assert (names(reply), reply["events_seen"]) == (["c", "b"], 3_001)
+    assert (names(reply), reply["events_seen"]) == (["c", "b"], 1_501)
 
 
 def test_served_lists_and_accuracy_equal_the_offline_ones(rig, tmp_path):

@@ -4,7 +4,6 @@ import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from datetime import tzinfo
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from nextpick.models.config import ModelConfig
 from nextpick.models.habit.predictor import present_of
 from nextpick.models.habit.simd import Array
 from nextpick.models.habit.training.cursors import DROPPED, STEP
-from nextpick.models.predictor import Context, Parameters, Predictor
-from nextpick.models.registry import Model
+from nextpick.models.predictor import Context, Parameters
+from nextpick.models.registry import name_of
 from nextpick.models.settings import Serving
 from nextpick.models.user.items import Items
 from nextpick.models.user.profile import Profile
@@ -40,21 +39,11 @@ class _Recorder(MostRecentlyUsed):
         self.steps.append((0, 0, 0, 0, 0, 0, slot + 1, DROPPED, 0))
 
 
-class _Recording(Model):
-    def predictor(self, domain: str, items: Items) -> Predictor[Any]:
-        return _Recorder(self.params, domain, items)
-
-
-class _RecordingConfig(ModelConfig):
-    def running(self, domain: str, sampled: bool) -> list[Model]:
-        return [_Recording("recorder", Parameters())]
-
-
 def record_sequences(
     events: Sequence[Event], zone: tzinfo | None, rng: np.random.Generator
 ) -> list[Array]:
     """Arrays of `STEP`. Of a large log, only the first events of a sample of users are used."""
-    config, sequences = _RecordingConfig(Serving(model=("mru",)), zone=zone), []
+    config, sequences = ModelConfig(Serving(model=(name_of(_Recorder),)), zone=zone), []
     for user, own in _sample(events, rng).items():
         profile = Profile(user, config)
         for event in own:

@@ -22,12 +22,14 @@ def show(prediction: Prediction, as_json: bool) -> None:
         f"{prediction.timestamp:%Y-%m-%d %H:%M:%S}Z  {prediction.user}  "
         f"{prediction.domain}  {prediction.model}"
     )
+    if erased := prediction.erased:
+        click.echo(f"{heading}  erased {erased.events:,} events of {erased.items:,} items")
     if any(entry.reasons for entry in prediction.items):
         click.echo(heading)
         for place, entry in enumerate(prediction.items, 1):
             reasons = harmless("; ".join(entry.reasons or ()))
             click.echo(f"{place:>3}. {named(entry)}  {reasons}".rstrip())
-    else:
+    elif prediction.items or not erased:
         click.echo(f"{heading}  {', '.join(map(named, prediction.items)) or '(no items)'}")
 
 
@@ -40,5 +42,5 @@ _CONTROLS = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
 
 
 def named(entry: Suggestion) -> str:
-    name = harmless(entry.item)
+    name = harmless(entry.item) + " (pinned)" * entry.pinned + " (new)" * entry.new
     return name if entry.probability is None else f"{name} {entry.probability:.0%}"

@@ -7,7 +7,6 @@ import pytest
 
 from nextpick.models.habit.features.window import ROW, WINDOW
 from nextpick.models.habit.state import view
-from nextpick.models.habit.weights import OF_HIDDEN
 from nextpick.models.user import snapshot
 from nextpick.schemas import limits
 from nextpick.schemas.errors import NextpickError
@@ -150,25 +149,18 @@ def test_explains_an_item_that_it_never_learned():
     assert habit(profile).explain(context, [500]) == [["used before"]]
 
 
-def test_a_new_prior_keeps_what_was_learned(request):
-    old = taught(routine("u", 40))
-    new = snapshot.load("u", config(request.config.rootpath / GENERAL), snapshot.dump(old))
-    before, after = view(habit(old).save()), view(habit(new).save())
-    assert (after.window.wide == before.window.wide).all()
-    assert (after.items == before.items).all()
-    kept, reset = np.split(after.header["change"], [OF_HIDDEN], axis=1)
-    assert kept.any()
-    assert (kept == before.header["change"][:, :OF_HIDDEN]).all()
-    assert not reset.any()
-    assert ask(new, 40, 10) != ask(old, 40, 10)
-    assert [ask(new, 40, hour)[0].item for hour in (10, 20)] == ["news", "video"]
+def test_a_new_prior_learns_the_journal_afresh(request):
+    events, other = routine("u", 40), request.config.rootpath / GENERAL
+    old = taught(events)
+    new = snapshot.load("u", config(other), snapshot.dump(old))
+    assert ask(new, 40, 10) == ask(taught(events, other), 40, 10) != ask(old, 40, 10)
 
 
 def test_removing_the_latest_item_does_not_age_the_others_twice():
     past = routine("u", 5)
     later = Event("u", "app", MONDAY + 20 * DAY, item="secret")
     kept, removed = taught([*past, later]), taught([*past, later])
-    removed.domains["app"].remove("secret")
+    removed.domains["app"].learned.drop(removed.domains["app"].items.slots["secret"])
     for profile in (kept, removed):
         profile.learn(Event("u", "app", MONDAY + 21 * DAY, item="mail", direction="missed"))
     row = kept.domains["app"].items.slots["secret"] + 1

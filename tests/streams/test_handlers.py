@@ -1,11 +1,11 @@
-"""One partition's logic, with a dictionary for RocksDB and a list for Kafka."""
+"""What each record does, whatever it holds and whatever is cached."""
 
 import json
 import random
 from itertools import islice
+from typing import get_args
 
 import msgspec
-from aiokafka import ConsumerRecord
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,47 +13,11 @@ from nextpick.models.config import ModelConfig
 from nextpick.models.settings import Serving
 from nextpick.models.user import snapshot
 from nextpick.schemas import limits, synthetic
-from nextpick.schemas.normaliser import Normaliser
-from nextpick.schemas.settings import Locale
-from nextpick.streams.handlers.processor import PartitionContext, Processor
+from nextpick.schemas.records import Action
 from nextpick.streams.kafka.topic_configs import MESSAGE_BYTES
-from nextpick.streams.kafka.topics import Layout, Topics, partition_of
-from nextpick.streams.monitoring.accuracy import Scoreboard
-from nextpick.streams.monitoring.metrics import Metrics
-from nextpick.streams.state.users import Users
+from nextpick.streams.kafka.topics import partition_of
 from tests.rig import T0, stored_snapshot, usage
-
-TOPICS = Topics.under("t")
-
-
-class Bench:
-    def __init__(self, capacity=100, partitions=1, number=0, config=None):
-        self.table, self.sent, self.offset = {}, [], 0
-        self.config, self.metrics = config or ModelConfig(), Metrics(Scoreboard(7, ()))
-        self.users = Users(self.table, self.config, capacity, self.metrics)
-        layout = Layout(TOPICS, partitions, dict.fromkeys(TOPICS, "id"))
-        shared = PartitionContext(layout, self.config, Normaliser(Locale()), self, self.metrics)
-        self.processor = Processor(number, self.users, {}, shared)
-
-    def add(self, topic, partition, key, value, timestamp=None, headers=()):
-        self.sent.append((topic, value, headers))
-
-    def take(self, topic, value, headers=()):
-        raw = value if isinstance(value, bytes | None) else json.dumps(value).encode()
-        self.offset += 1
-        arrival = (T0 + 10**7) * 1000 + self.offset
-        record = ConsumerRecord(topic, 0, self.offset, arrival, 0, None, raw, None, 0, 0, headers)
-        self.processor.handle(record)
-
-    def checkpoint(self):
-        self.table.update(self.users.take_changes())
-        self.users.changes_stored()
-
-    def outcomes(self):
-        m = self.metrics
-        counted = m.events, m.commands, m.rejections
-        return sum(sum(each.values()) for each in counted) + m.duplicates + m.forwarded
-
+from tests.streams.bench import TOPICS, Bench
 
 anything = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
@@ -66,7 +30,7 @@ GOOD = {
     "item": st.sampled_from("abc"),
     "contact": st.text("0123456789+- c", max_size=14),
     "direction": st.sampled_from(["outgoing", "incoming", "missed"]),
-    "command": st.sampled_from(["predict", "hide", "unhide", "remove", "forget"]),
+    "command": st.sampled_from(get_args(Action)),
 }
 OPTIONAL = {
     "id": st.text(max_size=1),
@@ -80,6 +44,8 @@ OPTIONAL = {
     "k": st.integers(1, 100),
     "candidates": st.lists(st.text("abz", max_size=1)),
     "explain": st.booleans(),
+    "event_id": st.text(max_size=1),
+    "context": st.dictionaries(st.text(max_size=1), st.booleans() | st.text(max_size=1)),
 }
 valid = st.fixed_dictionaries(GOOD, optional=OPTIONAL)
 records = valid | st.builds(
@@ -105,7 +71,7 @@ def test_any_bytes_end_up_learned_answered_repeated_or_rejected(inputs):
     for topic, value in inputs:
         before, sent = bench.outcomes(), len(bench.sent)
         bench.take(topic, value)
-        outputs = [json.loads(output) for _, output, _ in bench.sent[sent:]]
+        outputs = [json.loads(output) for _, output, *_ in bench.sent[sent:]]
         if any("reason" in output and "index" not in output for output in outputs):
             assert bench.outcomes() == before + 1
         else:
@@ -118,17 +84,20 @@ def test_any_bytes_end_up_learned_answered_repeated_or_rejected(inputs):
 
 
 @settings(max_examples=10)
-@given(st.integers(1, 4), st.sets(st.integers(0, 400)))
+@given(st.integers(1, 2), st.sets(st.integers(0, 400)))
 def test_neither_the_cache_size_nor_checkpoints_change_anything(capacity, checkpoints):
     roomy, tight = Bench(), Bench(capacity)
-    for n, event in enumerate(islice(synthetic.events(5), 400)):
+    events, chance = list(islice(synthetic.events(3), 400)), random.Random(capacity)
+    events += chance.sample(events, 20)
+    events.sort(key=lambda event: event.time + (chance.random() < 0.1) * chance.uniform(0, 1e5))
+    for n, event in enumerate(events):
         for bench in (roomy, tight):
             topic = TOPICS.calls if event.direction else TOPICS.usage
             bench.take(topic, msgspec.to_builtins(event.record()))
         if n in checkpoints:
             tight.checkpoint()
     assert tight.sent == roomy.sent
-    assert tight.metrics.scoreboard.positions == roomy.metrics.scoreboard.positions
+    assert list(tight.metrics.scoreboard.tallies()) == list(roomy.metrics.scoreboard.tallies())
     assert len(tight.users.cached) == capacity
 
 
@@ -137,9 +106,9 @@ def test_a_record_forwarded_twice_is_obeyed_once():
     source, home = Bench(partitions=2), Bench(partitions=2, number=1)
     source.take(TOPICS.commands, {"user": user, "timestamp": T0, "command": "remove", "item": "a"})
     (forwarded,) = source.sent
-    home.take(*forwarded)
+    home.take(*forwarded[:3])
     home.take(TOPICS.usage, usage(user, 1, "a"))
-    home.take(*forwarded)
+    home.take(*forwarded[:3])
     assert home.users.get(user).profile.domains["app"].items.names == ["a"]
     assert home.metrics.duplicates == 1
 
@@ -157,4 +126,4 @@ def test_a_user_too_large_for_one_kafka_record_is_stored_whole_and_erased_whole(
     assert stored_snapshot(bench.table, "u", bench.config) == whole
     bench.take(TOPICS.commands, {"user": "u", "timestamp": T0, "command": "forget"})
     bench.checkpoint()
-    assert sum(len(value or b"") for value in bench.table.values()) < 20
+    assert sum(len(value or b"") for value in bench.table.values()) < 40

@@ -1,0 +1,325 @@
+"""The journal: the latest events of one user and domain, in an order that arrival cannot change."""
+
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from math import floor, inf
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nextpick.models.config import Bounds
+from nextpick.models.user.blobs import Blobs, encode
+from nextpick.schemas import limits
+from nextpick.schemas.events import Event
+from nextpick.schemas.records import Direction
+
+# A segment of this many of the largest events still fits a Kafka record.
+_SEGMENT_EVENTS = 64
+_OPEN_BYTES = 16_000  # The open segment is loaded with the user, so it closes early if it is large.
+_DAY = 86_400
+
+# How an entry relates to a user's format 1 state: not at all, recovered from it, or recovered
+# and since received again.
+NATIVE, RECOVERED, CONFIRMED = range(3)
+
+Key = tuple[float, float, str, str, str]
+
+
+class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
+    """An event as it is stored. Fields go by position, so a new one comes last, with a default."""
+
+    time: float
+    item: str
+    direction: Direction | None = None
+    offset: int | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    wifi: str | None = None
+    cell: str | None = None
+    duration: float | None = None
+    id: str | None = None
+    context: dict[str, str] | None = None
+    stamps: tuple[float, float] | None = None  # Its copies' first and last, unless both are `time`.
+    origin: int = NATIVE
+
+    @classmethod
+    def of(cls, e: Event) -> "Entry":
+        stamps = None if e.stamp is None else (e.stamp, e.stamp)
+        return cls(
+            float(e.time), e.item, e.direction, e.offset, e.latitude, e.longitude, e.wifi, e.cell,
+            e.duration, e.id, e.context, stamps,
+        )  # fmt: skip
+
+    def event(self, user: str, domain: str) -> Event:
+        return Event(
+            user, domain, self.time, self.offset, self.latitude, self.longitude, self.wifi,
+            self.cell, self.id, self.context, self.item, self.direction, self.duration,
+            self.stamps[0] if self.stamps and self.stamps[0] > self.time else None,
+        )  # fmt: skip
+
+    def span(self) -> tuple[float, float]:
+        return self.stamps or (self.time, self.time)
+
+    def key(self) -> Key:
+        stamp = self.stamps[0] if self.stamps else self.time
+        return self.time, stamp, self.id or "", self.item, self.direction or ""
+
+
+class Placement(IntEnum):
+    NEW = 0
+    REPEAT = 1
+    REVISED = 2  # A repeat, of which the journal now keeps this copy.
+    BEYOND = 3  # Older than all of a full journal.
+
+
+class _Segment(Struct, array_like=True, gc=False):
+    """A closed segment, as the index lists it. Its events' stamps lie within `span`."""
+
+    blob: int
+    size: int
+    last: Key
+    span: tuple[float, float]
+
+
+_entries = msgspec.msgpack.Decoder(list[Entry])
+_index = msgspec.msgpack.Decoder(list[_Segment])
+
+
+class Journal(Struct, array_like=True, gc=False):
+    """An event in order only appends to `open`. The older ones are in closed segments, in blobs.
+
+    Old events are dropped a segment at a time, but none beyond the bounds is ever given out.
+    """
+
+    open: bytearray = msgspec.field(default_factory=bytearray)  # Entries, one after another.
+    open_size: int = 0
+    size: int = 0
+    dropped: int = 0
+    oldest: float = inf
+    newest: float = 0.0
+    last_stamp: float = 0.0
+    last_closed_stamp: float = 0.0
+    index: int = 0  # The blob that lists the closed segments.
+
+    def add(self, entry: Entry, blobs: Blobs, bounds: Bounds) -> Placement:
+        stamp = entry.stamps[0] if entry.stamps else entry.time
+        if entry.time > self.newest and (
+            stamp > self.last_stamp
+            if entry.id is None
+            else stamp - limits.RETRY_SECONDS > self.last_closed_stamp
+            and encode(entry.id) not in self.open
+        ):
+            self._append(entry, blobs)
+            placement = Placement.NEW
+        else:
+            placement = self._place(entry, blobs, bounds)
+        if self.size > bounds.events or self.newest - self.oldest > bounds.seconds + _DAY:
+            self._trim(blobs, bounds)
+        return placement
+
+    def entries(self, blobs: Blobs, bounds: Bounds) -> list[Entry]:
+        held = self._all(blobs)[-bounds.events :]
+        return held[bisect_left(held, self.newest - bounds.seconds, key=_time) :]
+
+    def since(self, start: float, blobs: Blobs) -> Iterator[Entry]:
+        for segment in self._segments(blobs):
+            if segment.last[0] >= start:
+                yield from (e for e in blobs.get(segment.blob, _entries) if e.time >= start)
+        yield from (entry for entry in self._open_entries() if entry.time >= start)
+
+    def erase(self, doomed: Callable[[Entry], bool], blobs: Blobs) -> list[Entry]:
+        """Take out the entries that are `doomed`, and return them."""
+        held = self._all(blobs)
+        erased = list(filter(doomed, held))
+        if erased:
+            for number in self.blob_numbers(blobs):
+                blobs.put(number, None)
+            dropped = self.dropped
+            for name, value in msgspec.structs.asdict(Journal(dropped=dropped)).items():
+                setattr(self, name, value)
+            self.extend([entry for entry in held if not doomed(entry)], blobs)
+        return erased
+
+    def extend(self, entries: list[Entry], blobs: Blobs) -> None:
+        """Append distinct entries that are in order, and later than all others."""
+        for entry in entries:
+            self._append(entry, blobs)
+        blobs.touched = True
+
+    def blob_numbers(self, blobs: Blobs) -> list[int]:
+        return [self.index] * (self.index > 0) + [each.blob for each in self._segments(blobs)]
+
+    def _segments(self, blobs: Blobs) -> list[_Segment]:
+        segments: list[_Segment] = blobs.get(self.index, _index) if self.index else []
+        return segments
+
+    def _open_entries(self) -> list[Entry]:
+        return _entries.decode(b"\xdd" + self.open_size.to_bytes(4) + self.open)
+
+    def _all(self, blobs: Blobs) -> list[Entry]:
+        closed = (blobs.get(segment.blob, _entries) for segment in self._segments(blobs))
+        return [entry for entries in closed for entry in entries] + self._open_entries()
+
+    def _append(self, entry: Entry, blobs: Blobs) -> None:
+        self.open += encode(entry)
+        self.open_size += 1
+        self.size += 1
+        self.newest = entry.time
+        if entry.time < self.oldest:
+            self.oldest = entry.time
+        if (stamp := entry.stamps[1] if entry.stamps else entry.time) > self.last_stamp:
+            self.last_stamp = stamp
+        if self.open_size >= _SEGMENT_EVENTS or len(self.open) > _OPEN_BYTES:
+            self._close(blobs)
+
+    def _close(self, blobs: Blobs) -> None:
+        segments, entries = self._segments(blobs), self._open_entries()
+        packed = msgspec.Raw(encode(entries))  # Far smaller, while it waits to be stored.
+        self._list(blobs, [*segments, _describe(blobs.add(packed), entries)])
+        self.open, self.open_size, self.last_closed_stamp = bytearray(), 0, self.last_stamp
+
+    def _list(self, blobs: Blobs, segments: list[_Segment]) -> None:
+        if self.index:
+            blobs.put(self.index, segments)
+        else:
+            self.index = blobs.add(segments)
+
+    def _place(self, entry: Entry, blobs: Blobs, bounds: Bounds) -> Placement:
+        """Any event: it may be late, of the same instant as others, or a repeat."""
+        if entry.time < self.newest - bounds.seconds:
+            return Placement.BEYOND
+        segments, latest = self._segments(blobs), self._open_entries()
+        copies = _copies(entry, segments, latest, blobs)
+        merged = _merge([entry, *copies]) if copies else entry
+        if copies == [merged] or any(_exported_as(copy, entry) for copy in copies):
+            return Placement.REPEAT
+        if not copies and self.size >= bounds.events:
+            at, entries = _find(entry, segments, latest, blobs)
+            earlier = sum(segment.size for segment in segments[:at])
+            earlier += bisect_left(entries, entry.key(), key=Entry.key)
+            if self.size - earlier >= bounds.events:
+                return Placement.BEYOND
+        for copy in copies:
+            at, entries = _find(copy, segments, latest, blobs)
+            entries.remove(copy)
+            self._store(at, entries, segments, blobs)
+        at, entries = _find(merged, segments, latest, blobs)
+        insort(entries, merged, key=Entry.key)
+        self.last_stamp = max(self.last_stamp, merged.span()[1])
+        if at < len(segments):
+            stamps = (*segments[at].span, *merged.span(), merged.time)
+            segments[at].span = min(stamps), max(stamps)
+            self.last_closed_stamp = max(self.last_closed_stamp, *stamps)
+        self._store(at, entries, segments, blobs)
+        self.size += 1 - len(copies)
+        self.oldest = min(self.oldest, merged.time)
+        self.newest = latest[-1].time if latest else segments[-1].last[0]
+        if self.open_size >= _SEGMENT_EVENTS or len(self.open) > _OPEN_BYTES:
+            self._close(blobs)
+        blobs.touched |= bool(copies)
+        if not copies:
+            return Placement.NEW
+        same = len(copies) == 1 and replace(merged, stamps=copies[0].stamps) == copies[0]
+        return Placement.REPEAT if same else Placement.REVISED
+
+    def _store(self, at: int, entries: list[Entry], segments: list[_Segment], blobs: Blobs) -> None:
+        """Keep the changed entries of a closed segment or, past the last of those, the open one."""
+        if at == len(segments):
+            self.open, self.open_size = bytearray().join(map(encode, entries)), len(entries)
+            return
+        segment = segments[at]
+        if len(entries) > _SEGMENT_EVENTS:
+            half = len(entries) // 2
+            segments.insert(at + 1, _describe(blobs.add(entries[half:]), entries[half:]))
+            del entries[half:]
+            segments[at] = _describe(segment.blob, entries)
+        elif entries:
+            segment.size, segment.last = len(entries), entries[-1].key()
+        else:
+            del segments[at]
+        blobs.put(segment.blob, entries or None)
+        self._list(blobs, segments)
+
+    def _trim(self, blobs: Blobs, bounds: Bounds) -> None:
+        cutoff, before = self.newest - bounds.seconds, self.size
+        if self.oldest < cutoff - _DAY:
+            self.dropped += len(self.erase(lambda entry: entry.time < cutoff, blobs))
+        elif self.size >= bounds.events + _SEGMENT_EVENTS:
+            segments = self._segments(blobs)
+            while segments and self.size - segments[0].size >= bounds.events:
+                self.size -= segments[0].size
+                self.oldest = segments[0].last[0]
+                blobs.put(segments.pop(0).blob, None)
+            self.dropped += before - self.size
+            self._list(blobs, segments)
+
+
+def _time(entry: Entry) -> float:
+    return entry.time
+
+
+def _last(segment: _Segment) -> Key:
+    return segment.last
+
+
+def _describe(blob: int, entries: list[Entry]) -> _Segment:
+    stamps = [stamp for entry in entries if entry.stamps for stamp in entry.stamps]
+    stamps += entries[0].time, entries[-1].time
+    return _Segment(blob, len(entries), entries[-1].key(), (min(stamps), max(stamps)))
+
+
+def _find(
+    entry: Entry, segments: list[_Segment], latest: list[Entry], blobs: Blobs
+) -> tuple[int, list[Entry]]:
+    """The number and the entries of the segment where this one belongs."""
+    at = bisect_left(segments, entry.key(), key=_last)
+    return at, latest if at == len(segments) else blobs.get(segments[at].blob, _entries)
+
+
+def _copies(
+    entry: Entry, segments: list[_Segment], latest: list[Entry], blobs: Blobs
+) -> list[Entry]:
+    """The entries that are the same event. Two that a third copy lies between are both it."""
+    (first, last), item, name = entry.span(), entry.item, entry.id
+    slack = 0 if name is None else limits.RETRY_SECONDS
+    earliest, latest_stamp = floor(first - slack), last + slack
+    near = [s.blob for s in segments if s.span[1] >= earliest and s.span[0] <= latest_stamp]
+
+    def is_copy(other: Entry) -> bool:
+        if other.origin == RECOVERED:  # Format 1 kept no ids, and some times in whole seconds.
+            return other.time in (first, floor(first))
+        start, end = other.span()
+        return (start - slack <= last and first <= end + slack) or _exported_as(other, entry)
+
+    return [
+        other
+        for entries in (*(blobs.get(blob, _entries) for blob in near), latest)
+        for other in entries
+        if other.item == item
+        and (other.id == name or other.origin == RECOVERED)
+        and other.direction == entry.direction
+        and is_copy(other)
+    ]
+
+
+def _exported_as(held: Entry, entry: Entry) -> bool:
+    """An export gives an event that was stamped ahead the time of its arrival."""
+    return held.time == entry.time < held.span()[0] and not entry.stamps
+
+
+def _merge(copies: list[Entry]) -> Entry:
+    """The earliest copy, then the fullest, whichever came first."""
+    received = [copy for copy in copies if copy.origin != RECOVERED] or copies
+    if len(copies) == 2 and copies[0] == copies[1]:
+        return copies[1]
+
+    def merit(copy: Entry) -> tuple[float, int, bytes]:
+        packed = encode(replace(copy, stamps=None, origin=NATIVE))
+        return copy.time, -len(packed), packed
+
+    best = min(received, key=merit)
+    span = min(copy.span()[0] for copy in received), max(copy.span()[1] for copy in received)
+    origin = CONFIRMED if any(copy.origin for copy in copies) else NATIVE
+    return replace(best, stamps=None if span == (best.time,) * 2 else span, origin=origin)

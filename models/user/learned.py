@@ -1,0 +1,61 @@
+"""What the models have made of a domain's events. All of it can be made again from the journal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nextpick.models.predictor import INCOMING, MISSED, SELECTED, Context, Predictor
+from nextpick.models.registry import Model
+from nextpick.models.user.items import NO_SLOT, Items
+from nextpick.models.user.journal import Entry
+from nextpick.schemas import limits
+
+KINDS = {None: SELECTED, "outgoing": SELECTED, "incoming": INCOMING, "missed": MISSED}
+
+
+def context_of(entry: Entry, offset: int) -> Context:
+    time = entry.time
+    return Context(
+        time, time + offset * 60, entry.latitude, entry.longitude, entry.wifi, entry.cell,
+        entry.context,
+    )  # fmt: skip
+
+
+class Learned:
+    """`predictors` holds the running models, the served one first. `last` is the latest event's."""
+
+    __slots__ = ("items", "last", "predictors")
+
+    def __init__(
+        self, domain: str, models: Mapping[str, Model], items: Items, last: Context
+    ) -> None:
+        self.items = items
+        self.last = last
+        self.predictors: dict[str, Predictor[Any]] = {
+            name: model.predictor(domain, items) for name, model in models.items()
+        }
+
+    def learn(self, entry: Entry, context: Context) -> None:
+        """A late event is learned as well as each model can without a rebuild."""
+        is_late = context.time < self.last.time
+        if entry.item:
+            items, kind = self.items, KINDS[entry.direction]
+            slot = items.find(entry.item)
+            if slot == NO_SLOT:
+                if len(items.recent) >= limits.ITEMS:
+                    self.drop(items.least_useful())
+                slot = items.add(entry.item)
+            if is_late:
+                for predictor in self.predictors.values():
+                    predictor.learn_late(slot, kind, entry.duration, context)
+                items.touch_late(slot, context.time)
+            else:
+                for predictor in self.predictors.values():
+                    predictor.learn(slot, kind, entry.duration, context)
+                items.touch(slot, context.time)
+        if not is_late:
+            self.last = context
+
+    def drop(self, slot: int) -> None:
+        for predictor in self.predictors.values():
+            predictor.drop(slot)
+        self.items.drop(slot)

@@ -1,0 +1,70 @@
+"""A user in memory: how one is loaded from the stored values, and what must be stored again."""
+
+from collections.abc import Callable
+
+from nextpick.models.config import ModelConfig
+from nextpick.models.user import format1, snapshot
+from nextpick.models.user.journal import Entry
+from nextpick.models.user.profile import Profile
+from nextpick.schemas.events import Event
+from nextpick.streams.kafka.topics import placement_of
+from nextpick.streams.state.layout import (
+    HEAD,
+    PART_BYTES,
+    Head,
+    blob_key,
+    encode_head,
+    part_key,
+)
+
+TAIL = 8
+
+Read = Callable[[bytes], bytes | None]
+
+
+class User:
+    __slots__ = ("head", "key", "profile")
+
+    def __init__(self, name: str, key: bytes, head: Head, config: ModelConfig, read: Read) -> None:
+        """Raises `Refusal` if the stored values are damaged. An empty `head` makes a new user."""
+        self.key, self.head = key, head
+        stored = b"".join([read(part_key(key, number)) or b"" for number in range(head.parts)])
+
+        def read_blob(number: int) -> bytes | None:
+            return read(blob_key(key, number))
+
+        if head.parts and stored[:1] == b"\1":
+            profile = format1.migrate(name, config, stored, head.forgotten, read_blob)
+        else:
+            state = snapshot.unpack(stored) if head.parts else None
+            profile = Profile(name, config, state, read_blob)
+        profile.forgotten = 0.0  # Format 1 let earlier events in, if they came later.
+        for domain, entry in head.tail:
+            profile.add(entry.event(name, domain))
+        profile.forgotten = head.forgotten
+        if profile.settle():
+            head.shown.clear()
+        self.profile: Profile = profile
+
+    def learned(self, event: Event) -> None:
+        if len(self.head.tail) < TAIL:
+            self.head.tail.append((event.domain, Entry.of(event)))
+        else:
+            self.profile.blobs.touched = True
+
+    def save(self, changes: dict[bytes, bytes | None]) -> None:
+        head, profile, key = self.head, self.profile, self.key
+        if profile.blobs.touched:
+            whole = snapshot.pack(profile) if profile.domains else b""
+            starts = range(0, len(whole), PART_BYTES)
+            for number, start in enumerate(starts):
+                changes[part_key(key, number)] = whole[start : start + PART_BYTES]
+            for number in range(len(starts), head.parts):
+                changes[part_key(key, number)] = None
+            for number, blob in profile.blobs.take_changes().items():
+                changes[blob_key(key, number)] = blob
+            head.parts, head.tail = len(starts), []
+        if head.placement is None:
+            head.placement = placement_of(profile.user)
+        head.forgotten, head.user = profile.forgotten, profile.user if profile.domains else ""
+        changes[HEAD + key] = encode_head(head)
