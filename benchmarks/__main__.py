@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, model, scale, service
+from benchmarks import commands, inputs, model, scale, service
 from benchmarks.results import say
 from nextpick.deploy.broker import LocalKafka, free_port
 from nextpick.schemas import synthetic
@@ -16,6 +16,8 @@ ON_KAFKA = {
     "users": scale.many_users,
     "recovery": scale.recovery,
     "commands": commands.run,
+    "inputs": inputs.run,
+    "same-users": inputs.same_users,
     "soak": lambda broker, events, _: scale.soak(broker, events),
 }
 PARTS = ["model", *ON_KAFKA]

@@ -8,6 +8,7 @@ from nextpick.streams.app import App
 from nextpick.streams.handlers import commands, events, imports, routing
 from nextpick.streams.handlers.context import PartitionContext, Received, Steps
 from nextpick.streams.runtime.scheduler import Turn
+from nextpick.streams.sources.relay import Fetch
 
 
 def declare_agents(app: App) -> None:
@@ -26,6 +27,15 @@ def declare_agents(app: App) -> None:
             async with turn:
                 for record, partition in turn:
                     turn.run(imports.take_parcel(record, partition))
+
+    if app.sources is not None:
+
+        @app.agent(app.sources)
+        async def map_sources(fetches: StreamT[Fetch]) -> None:
+            async for fetch in fetches:
+                async with fetch.handled():
+                    async for partition, step in fetch.steps:
+                        fetch.send(partition, step)
 
 
 def take(record: Received, partition: PartitionContext) -> Steps:

@@ -10,6 +10,7 @@ from nextpick.schemas.settings import setting
 @dataclass(frozen=True)
 class WorkerSettings:
     data_dir: Path = setting(Path("nextpick-data/worker"), "This worker's own folder for RocksDB.")
+    sources: Path | None = setting(None, "A TOML file that names topics of your own to read too.")
     http_host: str = setting("127.0.0.1", "Address of /metrics, /healthz and /readyz.")
     http_port: int = setting(9464, "Their port.", min=0, max=65_535)
     cache_users: int = setting(20_000, "Users to keep in memory.", min=1)

@@ -23,6 +23,8 @@ from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.metrics import Metrics, Status
 from nextpick.streams.runtime.consumer import InputConsumer
 from nextpick.streams.settings import WorkerSettings
+from nextpick.streams.sources.convert import Converter
+from nextpick.streams.sources.relay import Relay
 from nextpick.streams.state.store import StoreFailure
 
 log = logging.getLogger(__name__)
@@ -49,17 +51,22 @@ class Worker:
         normaliser: Normaliser,
         settings: WorkerSettings,
         access: Access | None,
+        sources: dict[str, Converter],
     ) -> None:
         connection = cluster.connection
         domains = {*config.named_domains, *settings.metric_domain}
         metrics = Metrics(Scoreboard(config.list_length, domains))
-        app = App(connection.topic_prefix, settings.data_dir, access.url if access else NO_API)
+        url = access.url if access else NO_API
+        app = App(connection.topic_prefix, settings.data_dir, url, sources)
         declare_agents(app)
         consumer = InputConsumer(
             connection, app.assignor, settings.session_seconds, self._assigned, self._revoked
         )
         self._services = WorkerServices(
             cluster, app, consumer, config, normaliser, metrics, settings, self._handed_over
+        )
+        self._relay = Relay(
+            connection, sources, metrics, settings.session_seconds, app.conductor.deliver
         )
         self._wanted: set[int] | None = None
         self._assignment = Assignment(self._services, None)
@@ -85,7 +92,7 @@ class Worker:
         log.info("stopped")
 
     def _status(self) -> Status:
-        return self._assignment.status()
+        return self._relay.add_to(self._assignment.status())
 
     def _finish(self, error: NextpickError | None = None) -> None:
         if error and not self._done.done():
@@ -113,6 +120,8 @@ class Worker:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._fetch())
                 tasks.create_task(self._serve())
+                if self._services.app.sources is not None:
+                    tasks.create_task(self._read_sources())
         except Exception as error:
             if not self._done.done():
                 self._finish(_fatal(_first(error)))
@@ -128,6 +137,19 @@ class Worker:
                 await asyncio.sleep(0.1)
             else:
                 self._assignment.fetched()
+
+    async def _read_sources(self) -> None:
+        cluster = self._services.cluster
+        while not self._done.done():
+            try:
+                layout = await asyncio.to_thread(cluster.inspect)
+                await self._relay.run(layout.topics, layout.partitions)
+            except _FORBIDDEN:
+                raise
+            except _PASSING as error:
+                log.warning("going back to the sources' committed offsets after %r", error)
+                self._services.metrics.restarts["source"] += 1
+            await asyncio.sleep(_RETRY_SECONDS)
 
     def _assigned(self, partitions: set[int]) -> None:
         if not self._done.done():

@@ -96,22 +96,33 @@ class PartitionContext:
         index: int | None = None,
         request_id: str | None = None,
     ) -> None:
-        """What an erasure keeps out is not published again, so its rejection has no value."""
-        key, size = record.key and record.key[:_KEY_BYTES], len(value or b"")
-        value = None if refusal.reason == "forgotten" else value
-        rejection = Rejection(
-            id=record.origin,
-            topic=record.topic,
-            partition=self.number,
-            offset=record.offset,
-            reason=refusal.reason,
-            detail=refusal.detail,
-            key=key,
-            value=value and value[: limits.RECORD_BYTES],
-            size=size,
-            truncated=size > limits.RECORD_BYTES or key != record.key,
-            index=index,
-            request_id=request_id,
-        )
-        self.outbox.add(self.topics.rejected, self.number, key, encode(rejection))
+        rejection = rejection_of(record, self.number, refusal, value, index, request_id)
+        self.outbox.add(self.topics.rejected, self.number, rejection.key, encode(rejection))
         self.metrics.rejections[refusal.reason] += 1
+
+
+def rejection_of(
+    record: Received,
+    partition: int,
+    refusal: Refusal,
+    value: bytes | None,
+    index: int | None = None,
+    request_id: str | None = None,
+) -> Rejection:
+    """What an erasure keeps out is not published again, so its rejection has no value."""
+    key, size = record.key and record.key[:_KEY_BYTES], len(value or b"")
+    value = None if refusal.reason == "forgotten" else value
+    return Rejection(
+        id=record.origin,
+        topic=record.topic,
+        partition=partition,
+        offset=record.offset,
+        reason=refusal.reason,
+        detail=refusal.detail,
+        key=key,
+        value=value and value[: limits.RECORD_BYTES],
+        size=size,
+        truncated=size > limits.RECORD_BYTES or key != record.key,
+        index=index,
+        request_id=request_id,
+    )

@@ -4,12 +4,10 @@ import re
 from unicodedata import normalize
 
 from nextpick.models.user import export
-from nextpick.schemas import limits
-from nextpick.schemas.errors import Refusal
 from nextpick.schemas.normaliser import user_id
 from nextpick.schemas.transfer import parcels
 from nextpick.streams.handlers.context import PartitionContext, Received, encode
-from nextpick.streams.kafka.batches import OVERSIZE
+from nextpick.streams.kafka.batches import refuse_oversize
 from nextpick.streams.kafka.topics import ARRIVAL, partition_of
 from nextpick.streams.state.user import User
 
@@ -29,12 +27,7 @@ def read_headers(record: Received, context: PartitionContext) -> str | None:
     That is `CLAIM`, `PARCEL`, `SECOND_COPY`, or None for an ordinary input.
     """
     headers, layout = dict(record.headers), context.layout
-    if count := headers.get(OVERSIZE):
-        raise Refusal(
-            "over_limit",
-            f"the batch of {count[:12].decode(errors='replace')} records that ends here is over "
-            f"{limits.BATCH_BYTES} bytes uncompressed: lower the producer's batch size",
-        )
+    refuse_oversize(headers)
     if (first := headers.get(ARRIVAL) or b"").isdigit() and len(first) < 16:
         record.arrival, record.by_broker_clock = min(record.arrival, int(first) / 1000), True
     if found := _FORWARDED.fullmatch(headers.get(_ORIGIN) or b""):

@@ -16,6 +16,7 @@ from aiokafka.consumer import fetcher
 from aiokafka.record import default_records, memory_records
 
 from nextpick.schemas import limits
+from nextpick.schemas.errors import Refusal
 
 OVERSIZE = "nextpick-oversize"  # A header on the record that stands in for a refused batch.
 
@@ -42,6 +43,15 @@ class Record(NamedTuple):
 def whole(value: bytes) -> bytes:
     """As a consumer's `value_deserializer`, this makes it give each `Batch` in place of records."""
     return value
+
+
+def refuse_oversize(headers: dict[str, bytes | None]) -> None:
+    if count := headers.get(OVERSIZE):
+        raise Refusal(
+            "over_limit",
+            f"the batch of {count[:12].decode(errors='replace')} records that ends here is over "
+            f"{limits.BATCH_BYTES} bytes uncompressed: lower the producer's batch size",
+        )
 
 
 class Batch:

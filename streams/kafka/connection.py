@@ -87,13 +87,14 @@ async def producing(connection: Connection, **options: Any) -> AsyncIterator[AIO
 
 @asynccontextmanager
 async def consuming(
-    connection: Connection, partitions: list[TopicPartition], **options: Any
+    connection: Connection, partitions: list[TopicPartition] | None, **options: Any
 ) -> AsyncIterator[AIOKafkaConsumer]:
-    """A consumer outside any group."""
+    """A consumer of these partitions. With None, it is for the caller to subscribe."""
     consumer = AIOKafkaConsumer(**client_options(connection), **options)
     try:
         await consumer.start()
-        consumer.assign(partitions)
+        if partitions is not None:
+            consumer.assign(partitions)
         yield consumer
     finally:
         # In a task of its own, as `stop` can raise the CancelledError of aiokafka's tasks.

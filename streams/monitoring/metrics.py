@@ -49,6 +49,11 @@ class Metrics:
     late_events: int = _figure("Live events that came after a later one of their user.")
     beyond_history: int = _figure("Live events older than all that is kept of their user.")
     imported_events: int = _figure("Events learned from `nextpick import`.")
+    source_records: Counter[tuple[str, str]] = _figure(
+        "What the sources' records became. `result` is sent, rejected or left_out.",
+        "topic",
+        "result",
+    )
     rebuilds: int = _figure("Times that a user's models were made again from the journal.")
     forwarded: int = _figure("Records sent on to their user's partition.")
     predictions: int = _figure("Lists published.")
@@ -70,7 +75,7 @@ class Metrics:
     restarts: Counter[str] = _figure(
         "Returns to the last checkpoint, after a fault in `cause`.",
         "cause",
-        known=("kafka", "store"),
+        known=("kafka", "store", "source"),
     )
 
 
@@ -83,6 +88,7 @@ class Status:
     lag_records: Counter[str] = _figure(
         "Input records not yet processed, also those behind an open transaction.", "topic"
     )
+    partitions_awaiting_schema: int = _figure("Partitions of sources that wait for the registry.")
     cached_users: int = _figure("Users in memory.")
     checkpoint_age_seconds: float = _figure(
         "Time since the partition that has waited longest had nothing unsaved."

@@ -17,6 +17,7 @@ from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event
 from nextpick.schemas.mapping import Column, Mapping, dig, localise, paths
 from nextpick.schemas.normaliser import Normaliser
+from nextpick.streams.kafka.batches import refuse_oversize
 from nextpick.streams.sources import formats
 from nextpick.streams.sources.config import HEADERS, KEY, TIMESTAMP, Sources, Topic
 from nextpick.streams.sources.formats import Json, Record
@@ -98,8 +99,8 @@ class Converter:
     def _values(self, record: Record, arrival: float) -> list[Value]:
         if len(record.value) > formats.RECORD_BYTES:
             raise Refusal("over_limit", f"a record can have at most {formats.RECORD_BYTES} bytes")
-        if not record.value and (oversize := dict(record.headers).get("nextpick-oversize")):
-            raise Refusal("over_limit", f"the batch of {oversize!r} records is too large")
+        if not record.value:
+            refuse_oversize(dict(record.headers))
         content = self._format.value(record, arrival)
         key = self._format.key(record, arrival) if self._needs_key else None
         if type(content) is not list:

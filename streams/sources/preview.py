@@ -1,7 +1,7 @@
 """What the first records of a source would become. It joins no group, and writes nothing."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
@@ -9,17 +9,16 @@ from aiokafka.errors import KafkaError
 from nextpick.schemas.errors import NextpickError
 from nextpick.streams.kafka.cluster import Cluster, Unreachable
 from nextpick.streams.kafka.connection import consuming
-from nextpick.streams.sources.config import Sources
 from nextpick.streams.sources.convert import Converter, Step
 from nextpick.streams.sources.formats import Record, SchemaNeeded
 
 _PATIENCE_SECONDS = 30
 
 
-def check_topics(sources: Sources, cluster: Cluster) -> dict[str, int]:
+def check_topics(names: Iterable[str], cluster: Cluster) -> dict[str, int]:
     """The partition count of each. A consumer would create a mistyped one, or wait for it."""
     counts = {}
-    for name in sources.topics:
+    for name in names:
         if name in (*cluster.topics, *cluster.topics.optional):
             raise NextpickError(f"{name} is one of nextpick's own topics, so it cannot be a source")
         try:

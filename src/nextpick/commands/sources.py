@@ -32,10 +32,9 @@ def sources(file: Path, records: int, connection: Connection, locale: Locale) ->
     from nextpick.streams.sources import config, convert, preview
     from nextpick.terminal.display import harmless, json_text
 
-    given = config.load(file)
-    converters = convert.converters(given, Normaliser(locale))
+    converters = convert.converters(config.load(file), Normaliser(locale))
     cluster = Cluster(connection)
-    partitions = preview.check_topics(given, cluster)
+    partitions = preview.check_topics(converters, cluster)
     useless = []
 
     async def show(topic: str) -> None:

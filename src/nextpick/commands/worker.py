@@ -52,6 +52,9 @@ def worker(
     from nextpick.streams.api.access import Access, listen
     from nextpick.streams.kafka.cluster import Cluster
     from nextpick.streams.monitoring.logs import start_logging
+    from nextpick.streams.sources.config import load
+    from nextpick.streams.sources.convert import converters
+    from nextpick.streams.sources.preview import check_topics
     from nextpick.streams.worker import Worker
 
     with suppress(OSError, ValueError):
@@ -60,7 +63,9 @@ def worker(
     normaliser = Normaliser(locale)
     config = ModelConfig(serving, tuning, shadowing, normaliser.zone, history)
     access = None if api.api_port is None else Access(api)
+    sources = converters(load(own.sources), normaliser) if own.sources else {}
     cluster = Cluster(connection)
+    check_topics(sources, cluster)
     with listen(own.http_host, own.http_port, "--http-port") as listener, _claim(own.data_dir):
         start_logging(own)
         cluster.prepare(new_topics)
@@ -70,7 +75,7 @@ def worker(
         gc.set_threshold(50_000, 20, 100)
 
         async def serve() -> None:
-            await Worker(cluster, config, normaliser, own, access).run(listener)
+            await Worker(cluster, config, normaliser, own, access, sources).run(listener)
 
         # Not asyncio.run, which would wait for the tasks of a client whose broker is gone.
         uvloop.new_event_loop().run_until_complete(serve())

@@ -9,9 +9,8 @@ import numpy as np
 
 from nextpick.logs.log import Tally
 from nextpick.logs.spool import Spool
+from nextpick.schemas import limits
 from nextpick.schemas.events import Event
-
-SAME_ID_SECONDS = 60
 
 _RUN, _PIECE = 250_000, 500
 _user_and_time = attrgetter("user", "time")
@@ -19,18 +18,19 @@ _user_and_time = attrgetter("user", "time")
 
 def repeats(events: list[Event]) -> list[Event]:
     """The copies after the first. The journal learns none of them."""
-    hashes = (hash((event.user, event.item, event.id or event.time)) for event in events)
+    hashes = (hash((e.user, e.item, e.id or e.stamp or e.time)) for e in events)
     marks = np.fromiter(hashes, np.int64, len(events))
     ordered = np.sort(marks)
     twins = np.flatnonzero(np.isin(marks, ordered[1:][ordered[1:] == ordered[:-1]]))
-    suspects = sorted((events[at] for at in twins.tolist()), key=attrgetter("time"))
+    suspects = sorted((events[at] for at in twins.tolist()), key=lambda e: e.stamp or e.time)
     last: dict[tuple[object, ...], float] = {}
     found = []
     for event in suspects:
-        key = (event.user, event.domain, event.id or event.time, event.item, event.direction)
-        if event.time - last.get(key, 0.0) <= SAME_ID_SECONDS:
+        stamp = event.stamp or event.time
+        key = (event.user, event.domain, event.id or stamp, event.item, event.direction)
+        if stamp - last.get(key, 0.0) <= limits.RETRY_SECONDS:
             found.append(event)
-        last[key] = event.time
+        last[key] = stamp
     return found
 
 

@@ -12,6 +12,9 @@ from nextpick.logs.bulk import Bulk
 from nextpick.logs.log import Tally
 from nextpick.logs.reader import stream_logs
 from nextpick.logs.settings import Reading
+from nextpick.models.config import ModelConfig
+from nextpick.models.settings import Serving
+from nextpick.models.user.profile import Profile
 from nextpick.schemas.normaliser import Normaliser
 from nextpick.schemas.records import Call, Usage
 from nextpick.schemas.settings import Locale
@@ -119,3 +122,11 @@ def test_repeats_are_counted(read):
     rows += [(300, "a", ""), (300, "b", ""), (300, "a", ""), (301, "a", "")]
     log = read("user,timestamp,item,id\n" + "".join(f"u,{T + t},{a},{n}\n" for t, a, n in rows))
     assert (log.rows, log.usable, log.repeats, log.selections) == (9, 6, 3, 6)
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 40, 80, 200]), *[st.sampled_from("ab ")] * 2)))
+def test_a_read_counts_the_selections_that_a_profile_learns(read, rows):
+    rows = [f"u,{T + second},x{item},{id}\n" for second, item, id in [(0, "a", ""), *rows]]
+    log = read("user,timestamp,item,id\n" + "".join(rows))
+    profile = Profile("u", ModelConfig(Serving(model=("mru",))))
+    assert sum(map(profile.learn, log.events)) == log.selections
