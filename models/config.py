@@ -10,7 +10,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from nextpick.models.registry import BASELINE, DEFAULT, Model, predictor_class
-from nextpick.models.settings import History, Serving, Shadowing, Tuning
+from nextpick.models.settings import History, Serving, Shadowing, Sharing, Tuning
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.records import APP, CALL
 
@@ -27,17 +27,20 @@ class Bounds(NamedTuple):
 class Running:
     """The models of a user's domain, by name: the served one, then those that are only scored.
 
-    `signature` changes with any of them, their parameters or their priors.
+    `signature` changes with any of them, their parameters or their priors. It also changes with
+    `is_shared`, so that the rebuild counts the user in or out of the popular items.
     """
 
-    def __init__(self, domain: str, models: dict[str, Model]) -> None:
-        self.models = models
+    def __init__(self, domain: str, models: dict[str, Model], is_shared: bool = False) -> None:
+        self.models, self.is_shared = models, is_shared
         self.served, *self.shadows = models
         self.model = models[self.served].name
         self.variant: str | None = None
         described = [(name, *_described(model, domain)) for name, model in models.items()]
         self.prior = described[0][-1] or None
-        self.signature = xxh3_64_intdigest(msgspec.json.encode(described, enc_hook=str))
+        self.signature = xxh3_64_intdigest(
+            msgspec.json.encode([is_shared, *described], enc_hook=str)
+        )
 
 
 def _described(model: Model, domain: str) -> tuple[str, dict[str, object], str]:
@@ -57,9 +60,15 @@ class ModelConfig:
         shadowing: Shadowing | None = None,
         zone: tzinfo | None = None,
         history: History | None = None,
+        sharing: Sharing | None = None,
     ) -> None:
         serving, tuning = serving or Serving(), tuning or Tuning()
         shadowing, history = shadowing or Shadowing(), history or History()
+        sharing = sharing or Sharing()
+        self.popular_domains = {*map(str.strip, sharing.popular_domains.split(","))} - {"", "none"}
+        self.popular_min_users = sharing.popular_min_users
+        if CALL in self.popular_domains:
+            raise NextpickError("--popular-domains: contacts are never shared, so leave out call")
         self.zone = zone or UTC
         self.list_length = serving.list_length
         self.bounds = Bounds(history.journal_events, (history.journal_days or inf) * 86_400)
@@ -69,11 +78,13 @@ class ModelConfig:
         served = {ANY_DOMAIN: DEFAULT} | _by_domain(serving.model)
         self.named_domains = (served.keys() | self._priors.keys()) - {ANY_DOMAIN}
         self._running: dict[tuple[str, bool], Running] = {}
-        for domain in {ANY_DOMAIN, APP, CALL, *self.named_domains}:
+        for domain in {ANY_DOMAIN, APP, CALL, *self.named_domains, *self.popular_domains}:
             always = [served.get(domain, served[ANY_DOMAIN]), BASELINE]
             for sampled, names in ((False, always), (True, [*always, *shadowing.shadow])):
                 models = {name: self.model(name, domain) for name in names}
-                self._running[domain, sampled] = Running(domain, models)
+                self._running[domain, sampled] = Running(
+                    domain, models, domain in self.popular_domains
+                )
 
     def model(self, name: str, domain: str) -> Model:
         """The model of that name, with the parameters and the prior set for the domain."""

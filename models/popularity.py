@@ -10,6 +10,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import blake2b
 from heapq import nsmallest
+from itertools import islice
 from typing import Protocol
 
 from msgspec import Struct, msgpack
@@ -103,7 +104,7 @@ class Shares:
         self._whole = total.weight + sum(_WEIGHTS) - sum(map(leaders.weight, self._known))
 
     def best(self) -> Iterator[str]:
-        return (name for _, name in self._leaders.ranks[:LEADERS] if name not in self._known)
+        return (name for _, name in islice(self._leaders.ranks, LEADERS) if name not in self._known)
 
     def of(self, name: str) -> float:
         """0 unless the item is shared."""

@@ -35,6 +35,18 @@ class History:
 
 
 @dataclass(frozen=True)
+class Sharing:
+    popular_domains: str = setting(
+        "app",
+        "The domains, as a,b or none, in which items that many users have are offered to others. "
+        "Calls never are.",
+    )
+    popular_min_users: int = setting(
+        5, "Users of one partition who must have an item before others are offered it.", min=2
+    )
+
+
+@dataclass(frozen=True)
 class Shadowing:
     shadow: tuple[str, ...] = setting(
         (), "A model to score live without publishing it. mru is always scored."

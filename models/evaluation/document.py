@@ -21,6 +21,7 @@ def document(results: Results) -> dict[str, Any]:
         "protocol": settings.protocol,
         "min_events": settings.min_events,
         "cross_validate": settings.cross_validate,
+        "gain_from_fill": results.gain_from_fill,
         "domains": results.domains,
         "users": {"scored": len(scored.users), "left_out": results.users_left_out},
         "events": {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nextpick.models.config import ModelConfig
 from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.registry import BASELINE, MODELS, predictor_class
-from nextpick.models.settings import Serving, Shadowing, Tuning
+from nextpick.models.settings import Serving, Shadowing, Sharing, Tuning
 from nextpick.schemas.errors import NextpickError
 
 WITH_PRIOR = "habit"
@@ -37,9 +37,11 @@ class Plan:
         settings: EvaluationSettings,
         tuning: Tuning | None = None,
         zone: tzinfo | None = None,
+        sharing: Sharing | None = None,
     ) -> None:
         self.settings, self.tuning, self.zone = settings, tuning or Tuning(), zone
         names = MODELS if settings.models == "all" else _split(settings.models)
+        self.sharing = sharing
         self.baseline = settings.baseline
         self.models = list(dict.fromkeys([BASELINE, settings.baseline, *names]))
         for name in self.models:
@@ -48,6 +50,10 @@ class Plan:
         self.sweeps = dict(map(_sweep, settings.sweep))
         if settings.cross_validate:
             self._check_folding()
+        if settings.fill and settings.moment == "ahead":
+            raise NextpickError(
+                "only the reply to a request is filled: use --fill with --moment now"
+            )
         self.trials(self.tuning)
 
     def add_paper_sweeps(self) -> None:
@@ -58,7 +64,9 @@ class Plan:
     def config(self, names: list[str], tuning: Tuning | None = None) -> ModelConfig:
         """Runs these models for every user."""
         shadowing = Shadowing(tuple(names[1:]), shadow_share=1.0)
-        return ModelConfig(Serving((names[0],)), tuning or self.tuning, shadowing, self.zone)
+        return ModelConfig(
+            Serving((names[0],)), tuning or self.tuning, shadowing, self.zone, sharing=self.sharing
+        )
 
     def trials(self, tuning: Tuning) -> list[Trial]:
         """All models together, then each swept value alone."""

@@ -10,6 +10,7 @@ from nextpick.models.evaluation.plan import Trial
 from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.measures import MISS
 from nextpick.models.predictor import Context
+from nextpick.models.registry import BASELINE
 from nextpick.models.user.domain import Domain, Observer
 from nextpick.models.user.profile import Profile
 from nextpick.schemas import limits
@@ -18,7 +19,7 @@ from nextpick.schemas.events import Event
 
 REPEAT = "repeat"
 _BATCH_EVENTS = 4000
-_SHORT_LIST = 12  # It holds most choices, and costs far less than the whole ranking.
+_SHORT_LIST = 16  # It holds most choices, and costs far less than the whole ranking.
 
 Timeline = list[Event]  # One user's events, in time order.
 
@@ -27,8 +28,8 @@ Timeline = list[Event]  # One user's events, in time order.
 class Trace:
     """`events`, `positions` and `confidences` have an entry for each selection, user after user.
 
-    A confidence is the probability of the list's first item, or NaN. A model that gives no
-    probabilities has none. `unlearned` counts repeats, and refusals by reason.
+    A confidence is the probability of the list's first item, or NaN. `mru` has none.
+    `unlearned` counts repeats, and refusals by reason.
     """
 
     positions: dict[str, "array[int]"]
@@ -79,26 +80,30 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
         {label: array("h") for label in trial.labels}, {label: array("f") for label in trial.labels}
     )
     notes = [
-        (name, trace.positions[label].append, trace.confidences[label])
+        (name, trace.positions[label].append, trace.confidences[label].append)
         for label, name in trial.labels.items()
     ]
     scored: list[Event] = []
-    moment, only = settings.moment, settings.domain
+    moment, only, is_ahead = settings.moment, settings.domain, settings.moment == "ahead"
 
     def observe(domain: Domain, event: Event, context: Context) -> None:
         if only and domain.name != only:
             return
         scored.append(event)
-        if moment == "ahead":
-            context = domain.last
-        slot = domain.items.slots.get(event.item)
-        for name, note_position, confidences in notes:
-            slots, _, chances = domain.rank(name, context, moment, _SHORT_LIST)
+        learned = domain.learned  # A log has no controls, so a model's ranking is the list.
+        slot = learned.items.slots.get(event.item)
+        if is_ahead:
+            context = learned.last
+        for name, note_position, note_confidence in notes:
+            if name == BASELINE:  # It is always scored, and its ranking is there already.
+                note_position(MISS if slot is None else learned.items.recent.index(slot) + 1)
+                continue
+            predictor = learned.predictors[name]
+            slots, _, chances = predictor.rank(context, moment, _SHORT_LIST)
             if slot is not None and slot not in slots:
-                slots = domain.rank(name, context, moment, limits.ITEMS).slots
-            note_position(MISS if slot is None else slots.index(slot) + 1)
-            if chances is not None:
-                confidences.append(chances[0] if slots else nan)
+                slots = predictor.rank(context, moment, limits.ITEMS).slots
+            note_position(slots.index(slot) + 1 if slot in slots else MISS)
+            note_confidence(nan if chances is None or not slots else chances[0])
 
     for events in users:
         profile = Profile(events[0].user, trial.config)

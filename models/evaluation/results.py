@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,12 +11,15 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from nextpick.models.evaluation import folds
+from nextpick.models.evaluation.filling import filled_positions
 from nextpick.models.evaluation.outcomes import Outcomes
 from nextpick.models.evaluation.parallel import spread
 from nextpick.models.evaluation.plan import Plan
 from nextpick.models.evaluation.replay import Timeline, Trace, batches, replay, timelines
-from nextpick.models.evaluation.summary import Summary
+from nextpick.models.evaluation.summary import FIRST, Summary
 from nextpick.models.evaluation.verdict import Verdict, verdict
+from nextpick.models.measures import MISS, reciprocal_rank
+from nextpick.models.registry import BASELINE
 from nextpick.models.settings import Tuning
 from nextpick.schemas import limits
 from nextpick.schemas.errors import NextpickError
@@ -47,6 +50,7 @@ class Results:
     users_left_out: int
     unlearned: Counter[str]
     domains: list[str]
+    filled: Outcomes | None = None  # The part of `outcomes` that filling alone scored.
 
     @cached_property
     def scored(self) -> Outcomes:
@@ -63,6 +67,13 @@ class Results:
     def ranked(self) -> list[str]:
         """The models, best first."""
         return sorted(self.plan.models, key=lambda model: -self.summary.estimate(model).mean)
+
+    @cached_property
+    def gain_from_fill(self) -> float | None:
+        """In MRR over each user's first selections. It is the same for every model."""
+        if self.filled is None:
+            return None
+        return self.filled.where(self.filled.order() < FIRST).mean(BASELINE, reciprocal_rank)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -106,7 +117,7 @@ def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Resul
     if not len(outcomes.users):
         raise _nothing_to_score(plan)
     by_user = {timeline[0].user: timeline for timeline in users}
-    return Results(
+    results = Results(
         plan,
         outcomes,
         {user: by_user[user] for user in outcomes.users},
@@ -115,6 +126,13 @@ def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Resul
         sum((trace.unlearned for trace in main), Counter()),
         [settings.domain] if settings.domain else sorted({d for t in main for d in t.domains}),
     )
+    if settings.fill:
+        found = filled_positions(events, plan.config([BASELINE]))
+        places = np.array([found.get(id(event), MISS) for event in results.selections(outcomes)])
+        for positions in outcomes.positions.values():
+            positions[places != MISS] = places[places != MISS]
+        results.filled = replace(outcomes, positions={BASELINE: places}, confidences={})
+    return results
 
 
 def _selects(timeline: Timeline, plan: Plan) -> bool:
@@ -158,12 +176,12 @@ def _joined(traces: list[Trace], main: list[Trace]) -> Outcomes:
     for trace in traces:
         for label, values in trace.positions.items():
             positions[label].append(values)
-            if trace.confidences[label]:
-                confidences[label].append(trace.confidences[label])
+            confidences[label].append(trace.confidences[label])
+    chances = {label: np.concatenate(parts) for label, parts in confidences.items()}
     return Outcomes(
         np.array(list(selections), object),
         np.array(list(selections.values())),
         np.concatenate([trace.events for trace in main]),
         {label: np.concatenate(parts) for label, parts in positions.items()},
-        {label: np.concatenate(parts) for label, parts in confidences.items()},
+        {label: values for label, values in chances.items() if not np.isnan(values).all()},
     )

@@ -27,6 +27,9 @@ class EvaluationSettings:
     cross_validate: int | None = setting(
         None, "Split users into this many folds, and fit habit's prior on the other folds.", min=2
     )
+    fill: bool = setting(
+        False, "Fill a short list, up to 7 items, with what other users had taken up by then."
+    )
     resamples: int = setting(2000, "Bootstrap samples of the users.", min=100, max=100_000)
     seed: int = setting(0, "Seed of the bootstrap, the folds and their priors.", min=0)
     jobs: int | None = setting(None, "Processes to use. The default is one for each core.", min=1)

@@ -7,7 +7,8 @@ from nextpick.models.evaluation.outcomes import MRR
 from nextpick.models.evaluation.plan import WITH_PRIOR
 from nextpick.models.evaluation.replay import REPEAT
 from nextpick.models.evaluation.results import Results
-from nextpick.models.evaluation.summary import EARLY, Difference, Interval
+from nextpick.models.evaluation.summary import EARLY, FIRST, Difference, Interval
+from nextpick.models.registry import BASELINE
 
 NOTHING = "-"
 
@@ -98,6 +99,11 @@ def facts(results: Results) -> list[str]:
         lines.append(not_learned(results.unlearned))
     if len(results.domains) > 1:
         lines.append(f"A user's score pools {len(results.domains)} domains; --domain picks one.")
+    if (gain := results.gain_from_fill) is not None:
+        domains = ", ".join(sorted(results.plan.config([BASELINE]).popular_domains)) or "no domain"
+        lines.append(
+            f"Filling lists in {domains} adds {gain:.4f} to MRR over users' first {FIRST}."
+        )
     if settings.cross_validate:
         lines.append(f"habit's priors are cross-validated in {settings.cross_validate} user folds.")
     elif WITH_PRIOR in results.plan.models:

@@ -71,6 +71,7 @@ class Domain:
         self.is_due = self.is_stale
         items = Items(None if self.is_stale else state.items)
         self.learned = Learned(name, running.models, items, state.last)
+        self.learned.is_counted = not self.is_stale
         if not self.is_stale:
             for predictor, saved in zip(self.predictors.values(), state.models, strict=False):
                 predictor.load(saved)
@@ -98,6 +99,11 @@ class Domain:
             learned.items.pack(), learned.last, [p.save() for p in learned.predictors.values()],
             self.events_seen, self.has_calls, self.unsettled, self.credit,
         )  # fmt: skip
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it counts towards what is popular, and is offered that. Calls never are."""
+        return self.running.is_shared and not self.has_calls
 
     def entries(self) -> list[Entry]:
         return self.journal.entries(self._blobs, self._bounds)
@@ -137,7 +143,8 @@ class Domain:
             learned.learn(entry, context)
         self.events_seen += 1
         self._edits += 1
-        self.has_calls |= entry.direction is not None
+        if entry.direction and not self.has_calls:
+            self.has_calls, learned.is_counted = True, False
         if defer:
             self.unsettled, self.credit = self.unsettled + 1, self.credit + _LATE_CREDIT
         elif is_late or self.unsettled:

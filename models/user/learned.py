@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from nextpick.models.popularity import FIRST_ITEMS
 from nextpick.models.predictor import INCOMING, MISSED, SELECTED, Context, Predictor
 from nextpick.models.registry import Model
 from nextpick.models.user.items import NO_SLOT, Items
@@ -23,13 +24,14 @@ def context_of(entry: Entry, offset: int) -> Context:
 class Learned:
     """`predictors` holds the running models, the served one first. `last` is the latest event's."""
 
-    __slots__ = ("items", "last", "predictors")
+    __slots__ = ("is_counted", "items", "last", "predictors")
 
     def __init__(
         self, domain: str, models: Mapping[str, Model], items: Items, last: Context
     ) -> None:
         self.items = items
         self.last = last
+        self.is_counted = False  # Whether popularity has the first items as they are.
         self.predictors: dict[str, Predictor[Any]] = {
             name: model.predictor(domain, items) for name, model in models.items()
         }
@@ -44,6 +46,7 @@ class Learned:
                 if len(items.recent) >= limits.ITEMS:
                     self.drop(items.least_useful())
                 slot = items.add(entry.item)
+                self.is_counted &= slot >= FIRST_ITEMS
             if is_late:
                 for predictor in self.predictors.values():
                     predictor.learn_late(slot, kind, entry.duration, context)

@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from nextpick.models.config import ModelConfig
+from nextpick.models.popularity import FIRST_ITEMS, Popularity, TakenUp
 from nextpick.models.predictor import Context, Moment
-from nextpick.models.user import lists
+from nextpick.models.user import lists, unseen
 from nextpick.models.user.blobs import Blobs, Reader
 from nextpick.models.user.domain import Domain, DomainState, Observer, Outcome
+from nextpick.models.user.items import NO_SLOT
 from nextpick.schemas import limits
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event, Request, Situation
@@ -70,6 +72,21 @@ class Profile:
             if domain.is_due:
                 return True
         return False
+
+    @property
+    def is_uncounted(self) -> bool:
+        """Whether `taken_up` may have changed since it was last called."""
+        for domain in self.domains.values():
+            if not domain.learned.is_counted:
+                return True
+        return not self.domains
+
+    def taken_up(self) -> TakenUp:
+        """What this user counts with in `Popularity`. Slots are given out in order of first use."""
+        for domain in self.domains.values():
+            domain.learned.is_counted = True
+        shared = (each for each in self.domains.values() if each.is_shared and each.items.recent)
+        return {domain.name: domain.items.names[:FIRST_ITEMS] for domain in shared}
 
     def learn(self, event: Event, observe: Observer | None = None) -> bool:
         """Returns whether the event was new."""
@@ -160,15 +177,24 @@ class Profile:
         items = domain.suggest(domain.last, "ahead", self.config.list_length)
         return self.prediction(domain, event.time, "event", origin, items)
 
-    def reply(self, request: Request, origin: str) -> Prediction:
+    def reply(
+        self, request: Request, origin: str, popularity: Popularity | None = None
+    ) -> Prediction:
         """The reply to a command. It changes nothing."""
-        return self.answer(request, origin)[0]
+        return self.answer(request, origin, popularity)[0]
 
-    def answer(self, request: Request, origin: str) -> tuple[Prediction, Query, list[int]]:
+    def answer(
+        self, request: Request, origin: str, popularity: Popularity | None = None
+    ) -> tuple[Prediction, Query, list[int]]:
         """The reply, what it was ranked for, and the slots of its items."""
         domain = self.view(request.domain)
         query = self.ranking_arguments(request, domain)
         items, slots = domain.listing(*query)
+        may_be_unseen = request.fill or NO_SLOT in slots or query.among
+        if popularity and may_be_unseen and query.moment == "now" and domain.is_shared:
+            context, _, k, among = query
+            items = unseen.offer(items, domain, context, k, among, request.fill, popularity)
+            slots = [domain.items.find(entry.item) for entry in items]
         if request.explain and query.moment == "now":
             lists.explain(domain.predictors[domain.served], query.context, items)
         reply = self.prediction(domain, request.time, "request", origin, items)

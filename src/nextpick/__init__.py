@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nextpick.client import Client as Client
+    from nextpick.client import Unavailable as Unavailable
     from nextpick.evaluation import Evaluation as Evaluation
     from nextpick.models.baselines.scoring import Scorer as Scorer
     from nextpick.models.evaluation.verdict import Verdict as Verdict
@@ -22,10 +24,19 @@ if TYPE_CHECKING:
     from nextpick.offline import Training as Training
     from nextpick.offline import evaluate as evaluate
     from nextpick.offline import train as train
+    from nextpick.recommender import Recommender as Recommender
     from nextpick.schemas.errors import NextpickError as NextpickError
     from nextpick.schemas.errors import Refusal as Refusal
+    from nextpick.schemas.records import Erased as Erased
+    from nextpick.schemas.records import Prediction as Prediction
+    from nextpick.schemas.records import Suggestion as Suggestion
+    from nextpick.service import Service as Service
 else:
     _EXPORTS = {
+        "client": "Client Unavailable",
+        "recommender": "Recommender",
+        "service": "Service",
+        "schemas.records": "Erased Prediction Suggestion",
         "evaluation": "Evaluation",
         "offline": "Training evaluate train",
         "models.evaluation.verdict": "Verdict",

@@ -1,40 +1,34 @@
 """Scoring and training on logs. The commands of the same names call this too."""
 
 import os
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 from nextpick.evaluation import Evaluation
-from nextpick.logs.log import Log, Tally
+from nextpick.logs.log import Log
 from nextpick.logs.reader import Input, read_logs
 from nextpick.logs.settings import Reading
 from nextpick.models.evaluation.plan import Plan
 from nextpick.models.evaluation.results import Progress, run, silently
 from nextpick.models.evaluation.settings import EvaluationSettings
-from nextpick.models.settings import Tuning
-from nextpick.options import File, LogOptions, ModelName, TuningOptions, refuse_rest, take
+from nextpick.models.settings import Sharing, Tuning
+from nextpick.options import (
+    EvaluationOptions,
+    File,
+    LogOptions,
+    Logs,
+    ModelName,
+    as_inputs,
+    refuse_rest,
+    take,
+    warn_of_refusals,
+)
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.normaliser import Normaliser
 from nextpick.schemas.settings import Locale
 
-Logs = Input | Sequence[Input]
-
 _FEW_SELECTIONS = 2000
-
-
-class EvaluationOptions(LogOptions, TuningOptions, total=False):
-    baseline: ModelName
-    moment: Literal["now", "ahead"]
-    protocol: Literal["all", "last20"]
-    min_events: int
-    domain: str | None
-    recall: Sequence[int]
-    sweep: Mapping[str, Sequence[Any]]
-    cross_validate: int | None
-    resamples: int
-    seed: int
 
 
 class Training(NamedTuple):
@@ -67,8 +61,8 @@ def evaluate(
     given = {**options, "models": models, "jobs": jobs}
     settings, tuning = take(EvaluationSettings, given), take(Tuning, given)
     normaliser, reading = Normaliser(take(Locale, given)), take(Reading, given)
+    plan, inputs = Plan(settings, tuning, normaliser.zone, take(Sharing, given)), as_inputs(logs)
     refuse_rest(given)
-    plan, inputs = Plan(settings, tuning, normaliser.zone), as_inputs(logs)
     log = read_logs(inputs, normaliser, reading)
     warn_of_refusals(log)
     return evaluate_log(log, inputs, plan, paper_sweeps)
@@ -112,20 +106,6 @@ def train_on(
 
     zone = Normaliser(locale).zone
     return Training(output, *fit.train(read().events, output, seed=seed, zone=zone))
-
-
-def as_inputs(logs: Logs) -> list[Input]:
-    inputs = list(logs) if isinstance(logs, list | tuple) else [logs]
-    if not inputs:
-        raise NextpickError("no log was given: pass a path or a table")
-    return inputs  # type: ignore[return-value]
-
-
-def warn_of_refusals(tally: Tally) -> None:
-    if tally.refused:
-        example = tally.examples[tally.refused.most_common(1)[0][0]][0]
-        message = f"{tally.refused.total():,} of {tally.rows:,} rows were refused, as in {example}"
-        warnings.warn(message, stacklevel=3)
 
 
 def _files(inputs: Sequence[Input]) -> list[Path]:

@@ -2,11 +2,14 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict, TypeVar, get_args, get_origin
 
 import msgspec
 
+from nextpick.logs.log import Tally
+from nextpick.logs.reader import Input
 from nextpick.models.predictor import Predictor
 from nextpick.models.registry import name_of
 from nextpick.schemas.errors import NextpickError
@@ -14,6 +17,7 @@ from nextpick.schemas.errors import NextpickError
 S = TypeVar("S")
 
 ModelName = str | type[Predictor[Any]]
+Logs = Input | Sequence[Input]
 File = str | os.PathLike[str]
 Pairs = Mapping[str, Any] | Sequence[str] | str  # {"a": 1} stands for "a=1".
 
@@ -47,6 +51,32 @@ class LogOptions(LocaleOptions, ReadingOptions, total=False):
     pass
 
 
+class SharingOptions(TypedDict, total=False):
+    popular_domains: Sequence[str]
+    popular_min_users: int
+
+
+class EvaluationOptions(LogOptions, TuningOptions, SharingOptions, total=False):
+    baseline: ModelName
+    moment: Literal["now", "ahead"]
+    protocol: Literal["all", "last20"]
+    min_events: int
+    domain: str | None
+    recall: Sequence[int]
+    sweep: Mapping[str, Sequence[Any]]
+    cross_validate: int | None
+    fill: bool
+    resamples: int
+    seed: int
+
+
+class RecommenderOptions(LocaleOptions, TuningOptions, SharingOptions, total=False):
+    model: ModelName | Sequence[str] | Mapping[str, ModelName]
+    list_length: int
+    journal_events: int
+    journal_days: float | None
+
+
 def take(group: type[S], options: dict[str, Any]) -> S:
     """Make a group of settings from the options that belong to it, and remove those."""
     fields = dataclasses.fields(group)  # type: ignore[arg-type]
@@ -59,9 +89,25 @@ def refuse_rest(options: Mapping[str, object]) -> None:
         raise TypeError(f"unexpected keyword argument {min(options)!r}")
 
 
+def as_inputs(logs: Logs) -> list[Input]:
+    inputs = list(logs) if isinstance(logs, list | tuple) else [logs]
+    if not inputs:
+        raise NextpickError("no log was given: pass a path or a table")
+    return inputs  # type: ignore[return-value]
+
+
+def warn_of_refusals(tally: Tally) -> None:
+    if tally.refused:
+        example = tally.examples[tally.refused.most_common(1)[0][0]][0]
+        message = f"{tally.refused.total():,} of {tally.rows:,} rows were refused, as in {example}"
+        warnings.warn(message, stacklevel=3)
+
+
 def _checked(field: dataclasses.Field[Any], value: Any) -> object:
     declared: Any = field.type
     if get_origin(declared) is tuple:
+        if isinstance(value, os.PathLike):  # It may have "=" in it.
+            value = {"": value}
         if isinstance(value, Mapping):
             return tuple(f"{name}={_text(each)}" for name, each in value.items())
         return tuple(map(_text, value if _is_many(value) else [value]))

@@ -51,7 +51,7 @@ def reply(
 ) -> Prediction:
     """With `keep`, a list that is shown is noted, for live accuracy."""
     profile, metrics = user.profile, context.metrics
-    prediction, query, slots = profile.answer(request, origin)
+    prediction, query, slots = profile.answer(request, origin, context.users.popularity)
     if keep and request.shown and (domain := profile.domains.get(request.domain)):
         shown = metrics.scoreboard.shown(domain, query, prediction.items, slots)
         user.head.shown[domain.name] = shown

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from nextpick.models.config import ModelConfig
+from nextpick.models.popularity import Popularity
 from nextpick.schemas.errors import Refusal
 from nextpick.streams.monitoring.metrics import Metrics
 from nextpick.streams.state.layout import (
@@ -16,6 +17,7 @@ from nextpick.streams.state.layout import (
     encode_head,
     user_key,
 )
+from nextpick.streams.state.popularity import TableRecords
 from nextpick.streams.state.store import Changes, Store
 from nextpick.streams.state.user import User
 
@@ -35,6 +37,8 @@ class Users:
         self._waiting: dict[bytes, bytes | None] = {}
         self._in_flight: Changes = {}
         self._sweep_from = HEAD
+        records = TableRecords(store, self._read, lambda: (self._in_flight, self._waiting))
+        self.popularity = Popularity(records, config.popular_min_users)
 
     def find(self, name: str) -> User | None:
         """The stored user, if there is one. Raises `Refusal` if they are unreadable."""
@@ -61,6 +65,8 @@ class Users:
     def changed(self, user: User, arrival: float) -> None:
         if arrival > user.head.active:
             user.head.active = arrival
+        if user.profile.is_uncounted:
+            self.popularity.count(user.key, user.profile.taken_up())
         if user.key not in self._changed:
             self._changed[user.key] = user
             self._cache(user)
@@ -127,6 +133,7 @@ class Users:
 
     def _erase(self, key: bytes) -> None:
         self._changed.pop(key, None)
+        self.popularity.count(key, {})
         self._waiting[HEAD + key], self.has_erased = None, True
         for kind in (SNAPSHOT, BLOB):
             stored = self._store.scan(kind + key, kind + key + b"\xff" * 5, 2**31)

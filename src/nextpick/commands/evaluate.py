@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 
 from nextpick.models.evaluation.settings import EvaluationSettings
-from nextpick.models.settings import Tuning
+from nextpick.models.settings import Sharing, Tuning
 from nextpick.terminal.logfiles import LogFiles, log_files
 from nextpick.terminal.options import option, settings
 
 
 @click.command()
 @log_files()
-@settings(evaluation=EvaluationSettings, tuning=Tuning)
+@settings(evaluation=EvaluationSettings, tuning=Tuning, sharing=Sharing)
 @option("--intervals", is_flag=True, help="Print the intervals of every measure, not only MRR's.")
 @option("--json", "as_json", is_flag=True, help="Print all results as JSON.")
 @option(
@@ -27,6 +27,7 @@ def evaluate(
     logs: LogFiles,
     evaluation: EvaluationSettings,
     tuning: Tuning,
+    sharing: Sharing,
     intervals: bool,
     as_json: bool,
     report: Path | None,
@@ -41,7 +42,7 @@ def evaluate(
     from nextpick.terminal.display import json_text
     from nextpick.terminal.scores import progress, show_scores
 
-    plan = Plan(evaluation, tuning, Normaliser(logs.locale).zone)
+    plan = Plan(evaluation, tuning, Normaliser(logs.locale).zone, sharing)
     if report:
         report.mkdir(parents=True, exist_ok=True)
     with redirect_stderr(io.StringIO()) as losses:

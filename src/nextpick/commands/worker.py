@@ -7,7 +7,7 @@ from typing import IO
 
 import click
 
-from nextpick.models.settings import History, Serving, Shadowing, Tuning
+from nextpick.models.settings import History, Serving, Shadowing, Sharing, Tuning
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.settings import Locale
 from nextpick.streams.api.settings import ApiSettings
@@ -26,6 +26,7 @@ from nextpick.terminal.options import settings
     tuning=Tuning,
     shadowing=Shadowing,
     history=History,
+    sharing=Sharing,
     locale=Locale,
 )
 def worker(
@@ -37,6 +38,7 @@ def worker(
     tuning: Tuning,
     shadowing: Shadowing,
     history: History,
+    sharing: Sharing,
     locale: Locale,
 ) -> None:
     """Run the service: learn from events and publish predictions.
@@ -61,7 +63,7 @@ def worker(
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     normaliser = Normaliser(locale)
-    config = ModelConfig(serving, tuning, shadowing, normaliser.zone, history)
+    config = ModelConfig(serving, tuning, shadowing, normaliser.zone, history, sharing)
     access = None if api.api_port is None else Access(api)
     sources = converters(load(own.sources), normaliser) if own.sources else {}
     cluster = Cluster(connection)
