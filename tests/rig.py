@@ -10,6 +10,7 @@ import urllib.request
 import uuid
 from contextlib import closing
 from functools import cached_property
+from http.client import HTTPConnection
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -27,6 +28,7 @@ from nextpick.streams.state.users import Users
 
 ROOT = Path(__file__).parents[1]
 T0 = 1_700_000_000
+TOKEN = "a-token-for-tests"
 
 
 def until(condition, seconds=90, what="a condition"):
@@ -79,10 +81,13 @@ def stored_snapshot(table, user, config=None):
 
 
 class Worker:
-    def __init__(self, arguments, folder, module="nextpick", env=None):
+    def __init__(self, arguments, folder, module="nextpick", env=None, api=False):
         self.folder, self.port, self.lines = folder, free_port(), []
-        command = [sys.executable, "-m", module, "worker", *map(str, arguments)]
+        self.api_port = api and free_port()
+        command = [sys.executable, "-m", module, "worker"]
         command += [f"--data-dir={folder}", f"--http-port={self.port}"]
+        command += [f"--api-port={self.api_port}", f"--api-token={TOKEN}"] * api
+        command += map(str, arguments)
         self.process = subprocess.Popen(
             command, stderr=subprocess.PIPE, text=True, cwd=ROOT, env=env
         )
@@ -105,6 +110,17 @@ class Worker:
                 return reply.read().decode()
         except OSError:
             return None
+
+    def request(self, path, body=None, method=None, token=TOKEN):
+        """To the API. Returns the status and the JSON, or for JSON Lines a list."""
+        raw = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+        with closing(HTTPConnection("127.0.0.1", self.api_port, timeout=20)) as connection:
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            connection.request(method or ("GET" if raw is None else "POST"), path, raw, headers)
+            reply = connection.getresponse()
+            lines = [json.loads(line) for line in reply.read().splitlines()]
+        assert (reply.status == 503) == ("Retry-After" in reply.headers)
+        return reply.status, lines if "ndjson" in reply.headers["Content-Type"] else lines[0]
 
     def ready(self):
         def check():

@@ -6,17 +6,25 @@ is synthetic, ran all ten models, hid an app, and has events in the tail.
 
 import base64
 import json
+from itertools import islice
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from nextpick.models.config import ModelConfig
 from nextpick.models.settings import Serving, Tuning
+from nextpick.schemas import synthetic
 from nextpick.schemas.events import Request
+from nextpick.schemas.records import Usage
+from nextpick.schemas.transfer import parcels
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.metrics import Metrics
+from nextpick.streams.state.layout import HEAD, user_key
 from nextpick.streams.state.position import POSITION, Position
 from nextpick.streams.state.users import Users
+from tests.rig import T0, usage
+from tests.streams.bench import TOPICS, Bench
 
 HERE = Path(__file__).parent
 FIXTURE = json.loads((HERE / "format1.json").read_text())
@@ -37,3 +45,66 @@ def test_each_model_opens_whole(model):
         assert reply.events_seen == FIXTURE["events_seen"][domain]
         scores = {entry.item: entry.score for entry in reply.items}
         assert scores == pytest.approx(expected, abs=1e-3)
+
+
+def opened(model="mfu", table=TABLE):
+    prior = Tuning(prior=(str(HERE / "format1.prior"),))
+    return Bench(capacity=1, config=ModelConfig(Serving((model,), 20), prior), table=table)
+
+
+def counts(bench, user="user0"):
+    bench.checkpoint()
+    bench.users.cached.clear()
+    reply = bench.command("predict", user, FIXTURE["time"] - T0)
+    return reply["events_seen"], {entry["item"]: entry["score"] for entry in reply["items"]}
+
+
+def history():
+    events = [event for event in islice(synthetic.events(1), 404) if event.domain == "app"]
+    return [msgspec.to_builtins(event.record()) for event in events]
+
+
+def test_nothing_is_lost_when_late_events_force_a_rebuild():
+    bench = opened()
+    seen, before = counts(bench)
+    bench.events(*(usage("user0", -n, "podcasts") for n in range(1, 101)))
+    assert bench.metrics.rebuilds
+    assert counts(bench) == (seen + 100, before | {"podcasts": before["podcasts"] + 100})
+
+
+def test_history_that_is_sent_again_is_not_counted_twice():
+    bench = opened()
+    before = counts(bench)
+    for parcel in parcels("user0", msgspec.convert(history(), list[Usage])):
+        bench.take(TOPICS.imports, msgspec.json.encode(parcel))
+    assert counts(bench) == before and before[0] == len(history())
+
+
+def test_erasures_reach_what_was_learned_before_the_journal():
+    bench = opened()
+    seen, before = counts(bench)
+    removed = before.pop("podcasts")
+    assert bench.command("remove", "user0", item="podcasts")["erased"]["events"] == removed
+    assert counts(bench) == (seen - removed, before)
+    bench.command("forget", "user0")
+    assert counts(bench) == (0, {})
+    assert len(bench.table) == 2  # The position, and the time of the `forget`.
+
+
+def test_a_remembered_erasure_holds():
+    head = msgspec.msgpack.encode([0, (T0 + 5) * 1000, 0, [], {}])
+    bench = opened(table={HEAD + user_key("gone"): head})
+    assert bench.events(usage("gone", 4, "a"))[0]["reason"] == "forgotten"
+    assert bench.events(usage("gone", 6, "b"))[0]["events_seen"] == 1
+
+
+@pytest.mark.parametrize("spelled", ["Jose\u0301", " José "])
+def test_a_user_stored_under_another_spelling_is_moved_whole(spelled):
+    old, new = user_key("user0"), user_key(spelled)
+    bench = opened(table={key.replace(old, new): value for key, value in TABLE.items()})
+    bench.command("hide", "José", item="nothing")
+    bench.take(TOPICS.commands, {"user": spelled, "timestamp": T0, "command": "predict"})
+    for sent in [each for each in bench.sent if each[0] == TOPICS.commands]:
+        bench.take(*sent[:4])
+    assert counts(bench, "José") == counts(opened())
+    assert not any(new in key for key in bench.table)

@@ -6,18 +6,23 @@ from itertools import islice
 from typing import get_args
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextpick.models.config import ModelConfig
 from nextpick.models.settings import Serving
-from nextpick.models.user import snapshot
+from nextpick.models.user import export, snapshot
+from nextpick.models.user.blobs import decompress
 from nextpick.schemas import limits, synthetic
 from nextpick.schemas.records import Action
+from nextpick.schemas.transfer import parcels
+from nextpick.streams.agents import take
+from nextpick.streams.handlers.context import Received
 from nextpick.streams.kafka.topic_configs import MESSAGE_BYTES
 from nextpick.streams.kafka.topics import partition_of
-from tests.rig import T0, stored_snapshot, usage
-from tests.streams.bench import TOPICS, Bench
+from tests.rig import T0, call, contents, names, stored_snapshot, usage
+from tests.streams.bench import NOW, TOPICS, Bench
 
 anything = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
@@ -127,3 +132,56 @@ def test_a_user_too_large_for_one_kafka_record_is_stored_whole_and_erased_whole(
     bench.take(TOPICS.commands, {"user": "u", "timestamp": T0, "command": "forget"})
     bench.checkpoint()
     assert sum(len(value or b"") for value in bench.table.values()) < 40
+
+
+def test_one_rule_for_the_spelling_of_a_user():
+    bench = Bench()
+    bench.events(usage("Jose\u0301", 0, "a"), usage(" José\t", 1, "b"))
+    assert bench.command("forget", "José ")["erased"]["events"] == 2
+
+
+@pytest.mark.parametrize("action", ["hide", "remove"])
+def test_a_number_is_one_contact_in_any_domain_of_calls(action):
+    bench, calls = Bench(), [call("u", 0, "+447700900123"), call("u", 1, "c2")]
+    bench.take(TOPICS.calls, [each | {"domain": "voip"} for each in calls])
+    asked = bench.command("predict", domain="voip", candidates=["+44 7700 900123"])
+    assert asked["items"][0]["probability"] > 0
+    assert names(bench.command(action, domain="voip", item="+44 7700 900123")) == ["c2"]
+
+
+def test_a_removed_item_is_named_in_no_stored_value():
+    bench = Bench(capacity=1)
+    bench.events(*(usage("u", n, ["org.secret", "kept"][n % 2]) for n in range(300)))
+    for action in ("pin", "unpin", "add", "dismiss", "hide", "unhide"):
+        bench.command(action, item="org.secret")
+
+    def stored():
+        bench.checkpoint()
+        frames = [v[v.find(b"\x28\xb5\x2f\xfd") :] for k, v in bench.table.items() if k[0] in b"sj"]
+        return b"".join([*bench.table.values(), *map(decompress, frames)])
+
+    assert b"org.secret" in stored()
+    bench.command("remove", item="org.secret")
+    assert b"org.secret" not in stored() and b"kept" in stored()
+
+
+def test_a_long_record_pauses_often():
+    bench, events = Bench(), [usage("u", 5000 - n, f"app{n}") for n in range(1000)]
+    record = Received(TOPICS.usage, 0, None, json.dumps(events).encode(), NOW, "", [])
+    assert sum(1 for _ in take(record, bench.context)) > 100
+
+
+def test_an_export_imports_as_the_same_user_and_again_as_repeats():
+    source, target = Bench(), Bench()
+    target.offset = 1000  # So that its clock is later.
+    source.command("forget", second=-1, arrival=T0 - 1)
+    source.events(*(usage("u", 600 * n, f"app{n * n % 11}", id=str(n)) for n in range(200)))
+    source.events(usage("u", 0, "fast", timestamp=NOW + 5000))
+    for action, item in zip(["pin", "pin", "hide", "remove", "undo"], "94315", strict=True):
+        source.command(action, item=f"app{item}")
+    for bench in (target, target, source):
+        for parcel in parcels("u", export.lines(source.users.get("u").profile)):
+            bench.take(TOPICS.imports, msgspec.json.encode(parcel))
+    first, second = (bench.users.get("u").profile for bench in (source, target))
+    assert list(export.lines(first)) == list(export.lines(second))
+    assert contents(first) == contents(second)
