@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, inputs, model, scale, service
+from benchmarks import api, commands, inputs, model, order, scale, service
 from benchmarks.results import say
 from nextpick.deploy.broker import LocalKafka, free_port
 from nextpick.schemas import synthetic
@@ -13,11 +13,18 @@ from nextpick.terminal.logfiles import LogFiles
 
 ON_KAFKA = {
     "service": service.run,
+    "kafka-streams": scale.beside_kafka_streams,
     "users": scale.many_users,
+    "memory": scale.memory,
+    "api": api.run,
+    "late": order.lateness,
+    "import": order.importing,
+    "order": order.accuracy,
     "recovery": scale.recovery,
     "commands": commands.run,
     "inputs": inputs.run,
     "same-users": inputs.same_users,
+    "million": scale.million,
     "soak": lambda broker, events, _: scale.soak(broker, events),
 }
 PARTS = ["model", *ON_KAFKA]
@@ -28,13 +35,13 @@ PARTS = ["model", *ON_KAFKA]
 @click.option("--log", type=click.Path(exists=True, path_type=Path), help="A usage log.")
 @click.option("--rounds", default=3)
 def main(parts, log, rounds):
-    """Run the named parts, or all but the soak. Needs Linux, Java and Maven."""
+    """Run the named parts, or all but million and soak. Needs Linux, Java and Maven."""
     if log:
         events = LogFiles((log,), Locale()).read().events
     else:
         say("No --log was given, so the users are synthetic.")
         events = [e for e in islice(synthetic.events(17), 90_000) if e.direction is None]
-    parts = parts or PARTS[:-1]
+    parts = parts or PARTS[:-2]
     if "model" in parts:
         model.run(events, rounds)
     if on_kafka := [ON_KAFKA[part] for part in parts if part in ON_KAFKA]:

@@ -1,22 +1,22 @@
 """Rank and learn in one process: ours beside Vowpal Wabbit and River."""
 
 import heapq
-import tracemalloc
+import os
+import tempfile
 from functools import partial
-from statistics import median
+from pathlib import Path
 
 import msgspec
 import vowpalwabbit
 
 from benchmarks.peers.features import features
 from benchmarks.peers.quix import new_model
-from benchmarks.results import alternate, compare, say, timed
+from benchmarks.results import Cost, alternate, compare, say, timed
 from benchmarks.workloads import by_user
 from nextpick.models.config import ModelConfig
 from nextpick.models.predictor import SELECTED, Context
 from nextpick.models.registry import MODELS, Model
 from nextpick.models.settings import Serving
-from nextpick.models.user import snapshot
 from nextpick.models.user.items import Items
 from nextpick.models.user.profile import Profile
 from nextpick.models.warmup import warm_up
@@ -57,17 +57,21 @@ def ours(name, histories):
     return partial(timed, work, sum(map(len, users)))
 
 
-def wabbit(histories):
-    """The bare loop: its models are made beforehand, and its probabilities are not even sorted."""
-    users = []
+def _wabbit_examples(histories):
+    """For each user, the model's options, and each event's features and label."""
     for history in histories:
         labels = {item: n for n, item in enumerate(dict.fromkeys(e.item for e in history), 1)}
+        options = f"--oaa {max(2, len(labels))} --probabilities --loss_function logistic --quiet"
         texts = [(" ".join(x).replace(":", "_"), labels[item]) for x, item in examples(history)]
-        users.append((len(labels), [(f"| {text}", f"{label} | {text}") for text, label in texts]))
+        yield options, [(f"| {text}", f"{label} | {text}") for text, label in texts]
+
+
+def wabbit(histories):
+    """Through Python. Its models are made beforehand, and its probabilities are not even sorted."""
+    users = list(_wabbit_examples(histories))
 
     def measure():
-        options = "--probabilities --loss_function logistic --quiet"
-        models = [vowpalwabbit.Workspace(f"--oaa {max(2, n)} {options}") for n, _ in users]
+        models = [vowpalwabbit.Workspace(options) for options, _ in users]
 
         def work():
             for model, (_, steps) in zip(models, users, strict=True):
@@ -78,6 +82,24 @@ def wabbit(histories):
         return timed(work, sum(map(len, histories)))
 
     return measure
+
+
+def wabbit_driver(histories, folder):
+    """Its own loop, over a file for each user, less the time to make a model."""
+    runs = []
+    for number, (options, steps) in enumerate(_wabbit_examples(histories)):
+        path = Path(folder, str(number))
+        path.write_text("".join(f"{answer}\n" for _, answer in steps))
+        runs.append((options, path))
+
+    def cost(empty):
+        def work():
+            for options, path in runs:
+                vowpalwabbit.Workspace(f"{options} --data {os.devnull if empty else path}").finish()
+
+        return timed(work, sum(map(len, histories)))
+
+    return lambda: Cost(*(a - b for a, b in zip(cost(False), cost(True), strict=True)))
 
 
 def river(histories):
@@ -98,11 +120,12 @@ def run(events, rounds):
     histories = by_user(events)
     say(f"Rank and learn, {len(events):,} events of {len(histories)} users")
     contestants = {name: ours(name, histories) for name in MODELS}
-    costs = alternate(rounds, **contestants, wabbit=wabbit(histories), river=river(histories))
-    for pair in (("habit", "wabbit"), ("habit", "river"), ("cll", "river")):
+    with tempfile.TemporaryDirectory() as folder:
+        peers = {"driver": wabbit_driver(histories, folder), "wabbit": wabbit(histories)}
+        costs = alternate(rounds, **contestants, **peers, river=river(histories))
+    for pair in (("habit", "driver"), ("habit", "wabbit"), ("habit", "river"), ("cll", "river")):
         compare(costs, *pair)
     _by_length_of_history(max(histories, key=len))
-    _memory(histories)
 
 
 def _by_length_of_history(history):
@@ -119,17 +142,3 @@ def _by_length_of_history(history):
         costs.append(timed(work, len(events)).cpu)
     laps = " ".join(f"{cost:.1f}" for cost in costs)
     say(f"  habit, learn and list, µs in each further {len(history):,} events of a user: {laps}")
-
-
-def _memory(histories):
-    config, stored, held = ModelConfig(), [], []
-    for history in histories:
-        profile = Profile("", config)
-        for event in history:
-            profile.learn(event)
-        stored.append(snapshot.dump(profile))
-        tracemalloc.start()
-        profile = snapshot.load("", config, stored[-1])
-        held.append(tracemalloc.get_traced_memory()[0])
-        tracemalloc.stop()
-    say(f"  median user: {median(map(len, stored)):,.0f} B stored, {median(held):,.0f} B in memory")

@@ -1,100 +1,96 @@
-"""Many users: the rate with a small cache, recovery time, and memory under ever new users."""
+"""Many users: beside Kafka Streams, with a small cache, in recovery, and under ever new ones."""
 
-import random
 import threading
 import time
 from functools import partial
 from statistics import median
 
-import msgspec
-from confluent_kafka import Producer
 from msgspec.structs import replace
 
+from benchmarks.population import in_turn, really_spaced, seed_changelog, templates
 from benchmarks.results import alternate, compare, say
-from benchmarks.service import PARTITIONS, drain, encoded, fresh_topics, produce
+from benchmarks.service import drain, encoded, fresh_topics, produce, started
 from benchmarks.workloads import by_user
-from nextpick.models.config import ModelConfig
-from nextpick.models.user import snapshot
-from nextpick.models.user.profile import Profile
-from nextpick.streams.kafka.topics import partition_of
-from nextpick.streams.runtime.changelog import POSITION, Position
-from nextpick.streams.state.users import TAIL, Head, head_key, part_key, user_key
 
-ESTABLISHED = 1000  # Events that each user has behind them.
+CACHED = 20_000  # The worker's default, and about what the peer's cache of 256 MiB holds.
 
 
-def templates(events):
-    """Real users at many points of their logs: the snapshot, the tail, and what came next."""
-    config, chance, made = ModelConfig(), random.Random(0), []
-    for history in by_user(events):
-        profile = Profile("", config)
-        for at, event in enumerate(history[:-300], 1):
-            profile.learn(event)
-            if at >= ESTABLISHED and at % 50 == 0:
-                cut = at + chance.randint(0, TAIL)
-                made.append((snapshot.dump(profile), history[at:cut], history[cut : cut + 200]))
-    assert made, f"the log needs a user with {ESTABLISHED + 300} events"
-    return made
+def resident(worker):
+    return worker.metric("process_resident_memory_bytes")
 
 
-def seed_changelog(rig, made, users):
-    """Write the state that a worker would have left."""
-    producer = Producer({"bootstrap.servers": rig.brokers, "log_level": 3})
-    for number in range(users):
-        name, (whole, tail, _) = f"user{number}", made[number * 7919 % len(made)]
-        key, home = user_key(name), partition_of(name, PARTITIONS)
-        head = Head(active=1, parts=1, tail=[replace(event, user=name) for event in tail])
-        producer.produce(rig.topics.state, whole, part_key(key, 0), home)
-        producer.produce(rig.topics.state, msgspec.msgpack.encode(head), head_key(key), home)
-        if number % 5000 == 0:
-            producer.flush()
-    for home in range(PARTITIONS):
-        position = msgspec.json.encode(Position(snapshot.FORMAT, "seeded"))
-        producer.produce(rig.topics.state, position, POSITION, home)
-    assert producer.flush(120) == 0
-
-
-def next_events(made, users, each):
-    """Each user's next events at their real spacing, starting at random within the usual span."""
-    chance = random.Random(0)
-    span = median(coming[each - 1].time - coming[0].time for _, _, coming in made)
-    timed = []
-    for number in range(users):
-        coming = made[number * 7919 % len(made)][2][:each]
-        shift = chance.uniform(0, 2 * span) - coming[0].time
-        timed += [(event.time + shift, replace(event, user=f"user{number}")) for event in coming]
-    timed.sort(key=lambda entry: entry[0])
-    return encoded(event for _, event in timed)
-
-
-def rate(broker, made, users, records):
+def ours(broker, made, users, records, skip=0.1):
     with fresh_topics(broker) as rig:
-        if made[0][0]:
-            seed_changelog(rig, made, users)
+        seed_changelog(rig, made, users)
         produce(rig, records)
-        worker = rig.worker("--session-seconds=15", "--cache-users=20000")
-        cost = drain(rig, worker.process, len(records))
-        rig.settle()
+        worker = rig.worker("--session-seconds=15", f"--cache-users={CACHED}")
+        cost = drain(rig, worker.process, len(records), skip=skip)
+        rig.settle(600)
         hits, written = worker.metric("cache_hits_total"), worker.metric("changelog_bytes_total")
+        disk = sum(file.stat().st_size for file in worker.folder.rglob("*.sst"))
         say(
             f"  {users:,} users: {hits / len(records):.0%} cache hits, "
             f"{written / len(records):,.0f} changelog bytes an event, "
-            f"{worker.metric('process_resident_memory_bytes') / 2**20:,.0f} MiB resident"
+            f"{resident(worker) / 2**20:,.0f} MiB resident, {disk / 2**20:,.0f} MiB on disk, "
+            f"recovered in {worker.metric('recovery_seconds_sum'):.1f} s"
         )
         return cost
 
 
-def many_users(broker, events, rounds):
-    new = [(None, [], history[:200]) for history in by_user(events) if len(history) >= 200]
-    for kind, made in (("New", new), ("Established", templates(events))):
-        say(f"{kind} users, with a cache of 20,000")
-        few, many = next_events(made, 1000, 200), next_events(made, 200_000, 4)
+def theirs(broker, records, skip):
+    with fresh_topics(broker) as rig:
+        produce(rig, records)
+        with started(rig, "kafka_streams") as process:
+            return drain(rig, process, len(records), skip=skip)
+
+
+def beside_kafka_streams(broker, events, rounds):
+    """The first third is left out: in it the peer makes its users, and the JVM warms up."""
+    made = templates(events)
+    for title, users, each in (("in no cache", 50_000, 6), ("in memory", 1000, 300)):
+        say(f"{users:,} users in turn, each {title}")
+        records = encoded(in_turn(made, users, each))
         costs = alternate(
             rounds,
-            few=partial(rate, broker, made, 1000, few),
-            many=partial(rate, broker, made, 200_000, many),
+            nextpick=partial(ours, broker, made, users, records, 1 / 3),
+            kafka_streams=partial(theirs, broker, records, 1 / 3),
         )
-        compare(costs, "many", "few")
+        compare(costs, "nextpick", "kafka_streams")
+
+
+def many_users(broker, events, rounds):
+    say(f"Established users at their real spacing, with a cache of {CACHED:,}")
+    made = templates(events)
+    few, many = (encoded(really_spaced(made, *size)) for size in ((1000, 200), (200_000, 3)))
+    costs = alternate(
+        rounds,
+        few=partial(ours, broker, made, 1000, few),
+        many=partial(ours, broker, made, 200_000, many),
+    )
+    compare(costs, "many", "few")
+
+
+def million(broker, events, rounds):
+    say("A million established users on one worker, in turn")
+    made = templates(events)
+    records = encoded(in_turn(made, 1_000_000, 1))
+    alternate(rounds, nextpick=partial(ours, broker, made, 1_000_000, records))
+
+
+def memory(broker, events, rounds):
+    """The difference between two workers that read the same users, with different caches."""
+    made, sizes = templates(events), []
+    with fresh_topics(broker) as rig:
+        seed_changelog(rig, made, CACHED)
+        records = encoded(in_turn(made, CACHED, 2))
+        for cached, half in ((120, records[:CACHED]), (2 * CACHED, records[CACHED:])):
+            worker = rig.worker("--session-seconds=15", f"--cache-users={cached}").ready()
+            produce(rig, half, rate=2000)
+            rig.settle()
+            sizes.append((worker.metric("cached_users"), resident(worker)))
+            worker.stop()
+    users, size = (after - before for before, after in zip(*sizes, strict=True))
+    say(f"Resident memory for a cached user: {size / users / 1000:.1f} kB")
 
 
 def recovery(broker, events, rounds):
@@ -131,6 +127,6 @@ def soak(broker, events, minutes=15, rate=6000):
             say(
                 f"  minute {minute}: {worker.metric('events_total'):,.0f} events, "
                 f"{worker.metric('cached_users'):,.0f} users cached, "
-                f"{worker.metric('process_resident_memory_bytes') / 2**20:,.0f} MiB resident"
+                f"{resident(worker) / 2**20:,.0f} MiB resident"
             )
         rig.settle()

@@ -18,6 +18,7 @@ from kafka.admin import ConfigResource
 
 from benchmarks.results import Cost, alternate, compare, say
 from benchmarks.workloads import in_arrays, multiplied
+from nextpick.deploy.broker import jars
 from nextpick.streams.kafka.connection import producing
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.kafka.settings import Connection
@@ -65,7 +66,7 @@ def fresh_topics(broker):
     ):
         yield rig.create()
     with rig.admin() as admin:
-        admin.delete_topics(list(rig.topics))
+        admin.delete_topics([*rig.topics, *rig.topics.optional])
 
 
 @contextmanager
@@ -73,6 +74,11 @@ def started(rig, who):
     """Yields the process of `nextpick` or of a peer."""
     if who == "nextpick":
         process = rig.worker("--session-seconds=15").process
+    elif who == "kafka_streams":
+        folder = ROOT / "benchmarks" / "peers" / who
+        java = ["java", "-cp", jars(folder / "pom.xml") / "*", folder / "Peer.java"]
+        arguments = [rig.brokers, rig.prefix, rig.folder / who]
+        process = subprocess.Popen([*java, *arguments], stderr=subprocess.DEVNULL)
     else:
         command = [
             sys.executable,
@@ -104,8 +110,8 @@ def cpu_seconds(process):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def drain(rig, process, records, events_each=1):
-    """The cost of a backlog, without its first and last tenth, so that start-up is left out."""
+def drain(rig, process, records, events_each=1, skip=0.1):
+    """The cost of a backlog, without the share `skip` at its start, or its last tenth."""
     with output_count(rig) as count:
 
         def at_least(wanted):
@@ -113,7 +119,7 @@ def drain(rig, process, records, events_each=1):
             done = count()
             return done >= wanted and (done, cpu_seconds(process), time.perf_counter())
 
-        first, last = (until(partial(at_least, n), 1800) for n in (records // 10, records * 0.9))
+        first, last = (until(partial(at_least, n), 1800) for n in (records * skip, records * 0.9))
     events, cpu, wall = (end - start for start, end in zip(first, last, strict=True))
     return Cost(cpu * 1e6 / events / events_each, wall * 1e6 / events / events_each)
 

@@ -18,6 +18,7 @@ from nextpick.deploy.relay import HOST, Relay
 from nextpick.schemas.errors import NextpickError
 
 _FILES = Path(__file__).with_name("kafka")
+_POM = _FILES / "pom.xml"
 _START_SECONDS = 120
 
 
@@ -70,7 +71,7 @@ class LocalKafka:
     def start(self) -> None:
         _require_free(self.port)
         config = self._configure()
-        java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-cp", str(_jars() / "*")]
+        java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-cp", str(jars() / "*")]
         with self.log.open("w") as log:
             if not (self.folder / "topics" / "meta.properties").exists():
                 cluster = self.properties.get("cluster.id") or new_cluster_id()
@@ -149,18 +150,19 @@ def _require_free(port: int) -> None:
         raise NextpickError(f"cannot listen ({error}): choose another --port") from None
 
 
-def _jar_folder() -> Path:
+def _jar_folder(pom: Path = _POM) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    digest = hashlib.sha256((_FILES / "pom.xml").read_bytes()).hexdigest()[:12]
+    digest = hashlib.sha256(pom.read_bytes()).hexdigest()[:12]
     return cache / "nextpick" / f"kafka-{digest}"
 
 
-def _jars() -> Path:
-    folder = _jar_folder()
+def jars(pom: Path = _POM) -> Path:
+    """The folder of a Maven project's dependencies, which are fetched once."""
+    folder = _jar_folder(pom)
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            shutil.copy(_FILES / "pom.xml", scratch)
+            shutil.copy(pom, scratch)
             maven = ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
             if subprocess.run(maven, cwd=scratch, capture_output=True).returncode:
                 raise NextpickError(

@@ -13,6 +13,8 @@ from river import linear_model, optim
 
 from benchmarks.peers.features import features
 
+PART_BYTES = 900_000  # Its changelog takes no larger record.
+
 cached = {}
 
 
@@ -24,7 +26,7 @@ def learn_and_rank(value, state):
     events = value if isinstance(value, list) else [value]
     user = events[0]["user"]
     if user not in cached:
-        stored = state.get_bytes("model")
+        stored = b"".join(state.get_bytes(f"part{n}") for n in range(state.get("parts", 0)))
         cached[user] = pickle.loads(stored) if stored else (new_model(), [], 0)
     model, recent, seen = cached[user]
     for event in events:
@@ -32,7 +34,11 @@ def learn_and_rank(value, state):
         recent = [event["item"], *recent[:1]]
     cached[user] = model, recent, seen + len(events)
     if (seen + len(events)) // 100 > seen // 100:
-        state.set_bytes("model", pickle.dumps(cached[user]))
+        whole = pickle.dumps(cached[user])
+        starts = range(0, len(whole), PART_BYTES)
+        for number, start in enumerate(starts):
+            state.set_bytes(f"part{number}", whole[start : start + PART_BYTES])
+        state.set("parts", len(starts))
     chances = model.predict_proba_one(features(events[-1], recent))
     best = heapq.nlargest(7, chances, key=chances.get)
     return {"user": user, "items": [{"item": item, "probability": chances[item]} for item in best]}
