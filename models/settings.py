@@ -49,6 +49,21 @@ class Sharing:
 @dataclass(frozen=True)
 class Shadowing:
     shadow: tuple[str, ...] = setting(
-        (), "A model to score live without publishing it. mru is always scored."
+        (),
+        "A model or variant to score live without publishing it, as NAME for all domains or "
+        "DOMAIN=NAME. mru is always scored.",
     )
     shadow_share: float = setting(0.05, "Share of users that shadow models run on.", min=0, max=1)
+
+
+@dataclass(frozen=True)
+class Variants:
+    variant: tuple[str, ...] = setting(
+        (),
+        "A name for a model with other parameters or another prior, as NAME=MODEL,KEY=VALUE,... "
+        "like v2=habit,prior=v2.prior. --model, --shadow and --rollout take the name.",
+    )
+    rollout: tuple[str, ...] = setting(
+        (), "A model or variant to serve to some users, as NAME for all domains or DOMAIN=NAME."
+    )
+    rollout_share: float = setting(0.05, "Share of users that --rollout serves.", min=0, max=1)

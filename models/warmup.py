@@ -1,17 +1,17 @@
 """Runs each model once, so that its code is compiled or loaded and its prior is checked."""
 
-from nextpick.models.config import ANY_DOMAIN, ModelConfig
+from nextpick.models.config import ModelConfig
 from nextpick.models.user import snapshot
+from nextpick.models.user.domain import Domain
 from nextpick.models.user.profile import Profile
 from nextpick.schemas import limits
 from nextpick.schemas.events import Event, Request
-from nextpick.schemas.records import APP, CALL
 
 
 def warm_up(config: ModelConfig) -> None:
-    for domain in {APP, CALL, ANY_DOMAIN, *config.named_domains}:
+    for domain, running in config.fullest():
         profile = Profile("", config)
-        profile.sampled = True
+        profile.domains[domain] = Domain(domain, running, config.bounds, profile.blobs, None)
         for step, item in enumerate("aba"):
             event = Event("", domain, float(limits.EARLIEST_TIME + step), item=item)
             profile.learn(event)

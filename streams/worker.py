@@ -92,7 +92,9 @@ class Worker:
         log.info("stopped")
 
     def _status(self) -> Status:
-        return self._relay.add_to(self._assignment.status())
+        status = self._relay.add_to(self._assignment.status())
+        status.model_share = self._services.config.shares()
+        return status
 
     def _finish(self, error: NextpickError | None = None) -> None:
         if error and not self._done.done():

@@ -16,9 +16,14 @@ def _summed(counter: str, by: str, where: str = "") -> str:
     return f"sum by ({by}) (increase(nextpick_{counter}_total{{{match}}}[$window]))"
 
 
-def _mean(counter: str, by: str, where: str, n: str = "") -> str:
-    total = _summed(counter, by, f'{where}, n="{n}"' if n else where)
-    return f"{total} / ({_summed('selections', by, where)} > 0)"
+def _mean(counter: str, by: str, where: str, of: str = "selections", lists: str = "!=") -> str:
+    """A list of the caller's own candidates is far easier, so it never counts with the others."""
+    where += f', moment{lists}"candidates"'
+    return f"{_summed(counter, by, where)} / ({_summed(of, by, where)} > 0)"
+
+
+def _recall(by: str, where: str) -> str:
+    return _mean("hits", by, f'{where}, n="$n"', "eligible_selections")
 
 
 def _mrr(by: str, where: str) -> str:
@@ -37,6 +42,7 @@ def _percentiles(histogram: str) -> dict[str, str]:
 _SERVED = 'role="served"'
 _MRU = 'model="mru"'
 _SAMPLE = 'sample="shadowed"'
+_VARIANT = "{{domain}}: {{model}}"
 _BIN = "domain, confidence"
 _MISCALIBRATION = f"abs({_summed('top_item_hits', _BIN)} - {_summed('top_item_probability', _BIN)})"
 
@@ -44,9 +50,9 @@ QUALITY = {
     "Served lists": [
         Panel(
             "Recall@$n",
-            "How often the next selection was among the first N of the list published before it.",
+            "How often the next selection was among the first N of a list that had room for N.",
             "percentunit",
-            {"{{domain}}": _mean("hits", "domain", _SERVED, "$n")},
+            {"{{domain}}": _recall("domain", _SERVED)},
         ),
         Panel(
             "MRR",
@@ -83,6 +89,43 @@ QUALITY = {
             "MRR of the served lists. A user is new for their first 100 events in a domain.",
             "none",
             {"{{domain}}: {{cohort}}": _mrr("domain, cohort", _SERVED)},
+        ),
+    ],
+    "Variants": [
+        Panel(
+            "Recall@$n of each served variant",
+            "Each on the users that it serves. `nextpick verdict` says whether a gap is real.",
+            "percentunit",
+            {_VARIANT: _recall("domain, model", _SERVED)},
+        ),
+        Panel(
+            "MRR of each served variant",
+            "Each on the users that it serves. With --rollout there are two in a domain.",
+            "none",
+            {_VARIANT: _mrr("domain, model", _SERVED)},
+        ),
+        Panel(
+            "MRR of all variants on the shadow sample",
+            "Served or not, on the users that shadow models run on. Empty without --shadow.",
+            "none",
+            {_VARIANT: _mrr("domain, model", _SAMPLE)},
+        ),
+        Panel(
+            "What is served",
+            "The share of users of each variant, and the checksum of its prior.",
+            "percentunit",
+            {
+                _VARIANT + " {{prior}}": "max by (domain, model, prior) "
+                f'(nextpick_model_share{{domain=~"$domain", {_SERVED}}})'
+            },
+        ),
+    ],
+    "Lists of candidates": [
+        Panel(
+            "MRR among candidates",
+            "For requests that named the items to rank. No other panel's accuracy counts these.",
+            "none",
+            {_VARIANT: _mean("reciprocal_rank", "domain, model", _SERVED, lists="=")},
         ),
     ],
     "Calibration": [
@@ -136,6 +179,55 @@ OPERATIONS = {
                 "repeats": _rate("duplicates"),
                 "forwarded": _rate("forwarded"),
             },
+        ),
+    ],
+    "History": [
+        Panel(
+            "Late events",
+            "Late ones are learned. Those beyond the history are older than all that is kept.",
+            "ops",
+            {"late": _rate("late_events"), "beyond the history": _rate("beyond_history")},
+        ),
+        Panel(
+            "Rebuilds",
+            "Models made again from the journal, for late events, imports and erasures.",
+            "ops",
+            {"rebuilds": _rate("rebuilds")},
+        ),
+        Panel(
+            "Imports",
+            "Events learned from `nextpick import`.",
+            "ops",
+            {"events": _rate("imported_events")},
+        ),
+    ],
+    "HTTP API": [
+        Panel(
+            "Requests",
+            "By route. Empty without --api-port.",
+            "reqps",
+            {"{{route}}": _rate("api_requests", "route")},
+        ),
+        Panel(
+            "Statuses",
+            "Clients are to blame for 4xx. A 503 asks them to try again.",
+            "reqps",
+            {"{{status}}": _rate("api_requests", "status")},
+        ),
+        Panel("Time to predict", "For POST /v1/predict.", "s", _percentiles("api")),
+    ],
+    "Sources": [
+        Panel(
+            "Source records",
+            "What the records of your own topics became. Empty without --sources.",
+            "ops",
+            {"{{topic}}: {{result}}": _rate("source_records", "topic, result")},
+        ),
+        Panel(
+            "Waiting for a schema",
+            "Partitions of sources that wait for the Schema Registry.",
+            "short",
+            {"partitions": "sum(nextpick_partitions_awaiting_schema)"},
         ),
     ],
     "Latency": [

@@ -224,8 +224,8 @@ class Profile:
         )  # fmt: skip
 
     def _open(self, name: str, state: DomainState | None) -> Domain:
-        config = self.config
-        return Domain(name, config.running(name, self.sampled), config.bounds, self.blobs, state)
+        running = self.config.running(name, self.sampled, self.user)
+        return Domain(name, running, self.config.bounds, self.blobs, state)
 
     def _local_offset(self, at: Situation) -> int:
         return self._usual_offset(at.time) if at.offset is None else at.offset

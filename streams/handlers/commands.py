@@ -87,6 +87,7 @@ def _carry_out(
             user.profile.domains.clear()
             erased = Erased(0, 0, [])
         user.head.shown.clear()
+        user.head.scores = None
     context.users.has_erased |= erased is not None
     context.users.changed(user, record.arrival)
     return erased

@@ -11,6 +11,8 @@ from nextpick.schemas.events import Event
 from nextpick.schemas.records import Call, Usage
 from nextpick.streams.handlers.context import PartitionContext, Received, Steps
 from nextpick.streams.handlers.routing import local_user
+from nextpick.streams.monitoring.accuracy import AMONG_CANDIDATES
+from nextpick.streams.monitoring.trials import scored
 from nextpick.streams.state.user import User
 
 decode_usage, decode_call = wire.Decoder(Usage), wire.Decoder(Call)
@@ -52,7 +54,11 @@ def _score(
 ) -> None:
     board, shown = context.metrics.scoreboard, user.head.shown.get(domain.name)
     if shown or (alone and not domain.events_seen):
-        board.score(domain, event.item, shown or board.nothing(domain), user.profile.sampled)
+        positions = board.score(
+            domain, event.item, shown or board.nothing(domain), user.profile.sampled
+        )
+        if domain.running.trial and shown and shown.moment != AMONG_CANDIDATES:
+            user.head.scores = scored(user.head.scores or {}, domain, positions, event.time)
 
 
 def learn_array(parts: list[bytes], record: Received, context: PartitionContext) -> Steps:

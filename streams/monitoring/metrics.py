@@ -89,6 +89,11 @@ class Status:
         "Input records not yet processed, also those behind an open transaction.", "topic"
     )
     partitions_awaiting_schema: int = _figure("Partitions of sources that wait for the registry.")
+    model_share: Counter[tuple[str, str, str, str, str]] = _figure(
+        "Share of users that a model or variant runs on. `kind` is the model that a variant is "
+        "made of, and `prior` the checksum of its weights.",
+        *("domain", "model", "kind", "prior", "role"),
+    )
     cached_users: int = _figure("Users in memory.")
     checkpoint_age_seconds: float = _figure(
         "Time since the partition that has waited longest had nothing unsaved."

@@ -16,6 +16,7 @@ from nextpick.models.user.journal import Entry
 from nextpick.schemas.events import Event
 from nextpick.schemas.records import Direction
 from nextpick.streams.monitoring.accuracy import Shown
+from nextpick.streams.monitoring.trials import Scores
 
 HEAD, SNAPSHOT, BLOB = b"h", b"s", b"j"  # A key is one of these, then the user's.
 PART_BYTES = 900_000  # A snapshot is cut to fit Kafka's records.
@@ -33,6 +34,7 @@ class Head(Struct, array_like=True, gc=False):
     parts: int = 0
     tail: list[tuple[str, Entry]] = []
     shown: dict[str, Shown] = {}  # By domain.
+    scores: dict[str, Scores] | None = None  # By domain, once the user has been in a trial.
 
 
 class _Event1(Struct, array_like=True):

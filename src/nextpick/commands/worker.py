@@ -7,7 +7,7 @@ from typing import IO
 
 import click
 
-from nextpick.models.settings import History, Serving, Shadowing, Sharing, Tuning
+from nextpick.models.settings import History, Serving, Shadowing, Sharing, Tuning, Variants
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.settings import Locale
 from nextpick.streams.api.settings import ApiSettings
@@ -24,6 +24,7 @@ from nextpick.terminal.options import settings
     api=ApiSettings,
     serving=Serving,
     tuning=Tuning,
+    variants=Variants,
     shadowing=Shadowing,
     history=History,
     sharing=Sharing,
@@ -36,6 +37,7 @@ def worker(
     api: ApiSettings,
     serving: Serving,
     tuning: Tuning,
+    variants: Variants,
     shadowing: Shadowing,
     history: History,
     sharing: Sharing,
@@ -63,7 +65,7 @@ def worker(
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     normaliser = Normaliser(locale)
-    config = ModelConfig(serving, tuning, shadowing, normaliser.zone, history, sharing)
+    config = ModelConfig(serving, tuning, shadowing, normaliser.zone, history, sharing, variants)
     access = None if api.api_port is None else Access(api)
     sources = converters(load(own.sources), normaliser) if own.sources else {}
     cluster = Cluster(connection)
