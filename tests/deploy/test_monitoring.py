@@ -6,9 +6,11 @@ import os
 import re
 import shutil
 import subprocess
+import time
 import urllib.parse
 import urllib.request
 from contextlib import suppress
+from itertools import count
 
 import pytest
 import yaml
@@ -16,9 +18,11 @@ import yaml
 from nextpick.deploy.broker import free_port
 from nextpick.deploy.grafana import build
 from tests.chaos.load import Load
-from tests.rig import ROOT, until
+from tests.rig import ROOT, until, usage
+from tests.sources import topics
 
 RULES = ROOT / "deploy" / "prometheus"
+TOKEN = "a-token-for-this-test-only"
 VARIABLES = {"$domain": ".*", "$window": "1m", "$__rate_interval": "1m", "$n": "6"}
 
 
@@ -53,7 +57,12 @@ def query(port, expression):
 
 
 def test_every_query_returns_sensible_data(needs_prometheus, rig, tmp_path):
-    workers = [rig.worker("--shadow=mfu", "--shadow-share=0.5") for _ in range(2)]
+    source, ports = topics.create(rig, "source"), [free_port(), free_port()]
+    fields = 'fields = { user = "user", timestamp = "timestamp", item = "item" }'
+    flags = [topics.flag(rig, f'[[source]]\ntopic = "{source}"\n{fields}'), f"--api-token={TOKEN}"]
+    flags += ["--shadow=mfu", "--shadow-share=0.5", "--variant=v2=habit,adaptation=2"]
+    flags += ["--rollout=v2", "--rollout-share=0.5"]
+    workers = [rig.worker(*flags, f"--api-port={api}") for api in ports]
     until(lambda: all(worker.ready().metric("partitions") == 2 for worker in workers))
     config = yaml.safe_load((RULES / "prometheus.yml").read_text())
     (job,) = config["scrape_configs"]
@@ -68,7 +77,13 @@ def test_every_query_returns_sensible_data(needs_prometheus, rig, tmp_path):
         load.start()
         try:
             enough = 'sum(increase(nextpick_selections_total{cohort="established"}[1m])) > 6000'
-            until(lambda: query(port, enough), 120)
+            for second in count():
+                pick_among_candidates(ports[0], second)
+                topics.scatter(rig, source, [json.dumps(usage("other", second, "a")).encode()])
+                if query(port, enough) and query(port, "rate(nextpick_source_records_total[1m])"):
+                    break
+                assert second < 600
+                time.sleep(0.2)
             results = check_panels(port)
             check_rules(port)
         finally:
@@ -77,6 +92,17 @@ def test_every_query_returns_sensible_data(needs_prometheus, rig, tmp_path):
     assert sum(results["Partitions"]) == rig.partitions
     assert all(0.3 < value < 0.9 for value in results["MRR"])
     assert max(results["MRR gained over mru"]) > 0.05
+    assert len(results["MRR of each served variant"]) == 2 * len(results["MRR"])
+    assert results["MRR among candidates"] == [pytest.approx(1)]
+
+
+def pick_among_candidates(port, second):
+    command = {"user": "picky", "command": "predict", "candidates": ["a"]}
+    for path, body in (("predict", command), ("events", usage("picky", second, "a"))):
+        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+        url = f"http://127.0.0.1:{port}/v1/{path}"
+        request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+        urllib.request.urlopen(request, timeout=20).close()
 
 
 def check_panels(port):
@@ -87,7 +113,7 @@ def check_panels(port):
                 expression = re.sub(r"\$\w+", lambda found: VARIABLES[found[0]], target["expr"])
                 values = results[panel["title"]] = query(port, expression)
                 unit = panel["fieldConfig"]["defaults"]["unit"]
-                low, high = {"percentunit": (0, 1.01), "none": (-1, 1)}.get(unit, (0, math.inf))
+                low, high = {"percentunit": (0, 1.01), "none": (-1, 1.01)}.get(unit, (0, math.inf))
                 assert values and all(low <= v < high for v in values), (panel["title"], values)
     return results
 
