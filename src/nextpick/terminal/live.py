@@ -26,6 +26,7 @@ from nextpick.terminal.display import harmless, named
 
 _AHEAD = 20_000  # Events published but unanswered. The in-memory broker keeps few.
 _STALL_SECONDS = 120
+_UNANSWERED = "duplicates", "beyond_history", "rejections"  # Events that yield no list.
 _COLUMNS = {"recall1": "Recall@1", "recall6": "Recall@6", "mrr": "MRR", "dcg": "DCG"}
 
 
@@ -35,7 +36,7 @@ class _Count(msgspec.Struct):
     events_seen: int
 
 
-class Run:
+class Playback:
     """All figures come from the worker: its predictions topic and its /metrics."""
 
     def __init__(
@@ -53,7 +54,7 @@ class Run:
 
     @property
     def _settled(self) -> int:
-        return self._answered + int(self._totals["duplicates"] + self._totals["rejections"])
+        return self._answered + int(sum(self._totals[name] for name in _UNANSWERED))
 
     def require_worker(self) -> None:
         if self._worker.poll() is not None:
@@ -127,7 +128,7 @@ class Run:
         with suppress(aiohttp.ClientError, TimeoutError):
             async with self._http.get("/metrics", timeout=aiohttp.ClientTimeout(2)) as response:
                 lines = (await response.text()).splitlines()
-            wanted = ("ready", "duplicates", "rejections", "recall", "mrr", "dcg")
+            wanted = ("ready", *_UNANSWERED, "recall", "mrr", "dcg")
             text = "\n".join(s.removeprefix("nextpick_") for s in lines if s[9:].startswith(wanted))
             self._totals.clear()
             for family in text_string_to_metric_families(text):
