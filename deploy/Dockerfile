@@ -11,11 +11,12 @@ WORKDIR /data
 ENV PATH=/opt/nextpick/bin:$PATH \
     NUMBA_CACHE_DIR=/data/compiled \
     NEXTPICK_DATA_DIR=/data/worker \
+    NEXTPICK_API_HOST=0.0.0.0 \
     NEXTPICK_HTTP_HOST=0.0.0.0 \
     NEXTPICK_HTTP_PORT=9464
 RUN python -m nextpick.models.warmup
 # No VOLUME: an anonymous one would keep users' data after its container is gone.
-EXPOSE 9464
+EXPOSE 8080 9464
 HEALTHCHECK --interval=15s --timeout=5s --start-period=180s CMD ["python", "-c", \
     "import os, urllib.request as r; r.urlopen(f'http://127.0.0.1:{os.environ[\"NEXTPICK_HTTP_PORT\"]}/healthz', timeout=4)"]
 ENTRYPOINT ["nextpick"]

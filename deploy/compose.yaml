@@ -1,4 +1,5 @@
 # GRAFANA_ADMIN_PASSWORD=... docker compose -f deploy/compose.yaml --profile demo up --build
+# With NEXTPICK_API_TOKEN set too, the workers serve the HTTP API.
 name: nextpick
 
 x-nextpick: &nextpick
@@ -7,6 +8,8 @@ x-nextpick: &nextpick
     dockerfile: deploy/Dockerfile
   environment:
     NEXTPICK_BROKERS: kafka:19092
+    NEXTPICK_API_PORT: ${NEXTPICK_API_TOKEN:+8080}
+    NEXTPICK_API_TOKEN: ${NEXTPICK_API_TOKEN:-}
     NEXTPICK_SHADOW: cll
     NEXTPICK_SHADOW_SHARE: "0.25"
   depends_on:
@@ -43,12 +46,14 @@ services:
   # service and a volume here, and a target in prometheus/prometheus.yml.
   worker1: &worker
     <<: *nextpick
+    ports: ["127.0.0.1:8080:8080"]
     volumes: ["worker1:/data"]
-    stop_grace_period: 20s
+    stop_grace_period: 40s
     restart: unless-stopped
 
   worker2:
     <<: *worker
+    ports: ["127.0.0.1:8081:8080"]
     volumes: ["worker2:/data"]
 
   traffic:

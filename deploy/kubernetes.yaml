@@ -1,10 +1,23 @@
-# Set the image and the ConfigMap, then: kubectl apply -f deploy/kubernetes.yaml
+# Set the image and the ConfigMap, then:
+#   kubectl create secret generic nextpick-api --from-literal=token="$(openssl rand -hex 32)"
+#   kubectl apply -f deploy/kubernetes.yaml
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: nextpick
 data:
   NEXTPICK_BROKERS: kafka:9092
+  NEXTPICK_API_PORT: "8080"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: nextpick-api
+  labels: {app.kubernetes.io/name: nextpick}
+spec:
+  selector: {app.kubernetes.io/name: nextpick}
+  ports:
+    - {name: api, port: 8080}
 ---
 apiVersion: v1
 kind: Service
@@ -36,7 +49,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false # A service named nextpick would set NEXTPICK_* variables.
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -48,8 +61,19 @@ spec:
           envFrom:
             - configMapRef: {name: nextpick}
             - secretRef: {name: nextpick, optional: true} # NEXTPICK_SASL_PASSWORD
+          env:
+            - name: NEXTPICK_API_TOKEN
+              valueFrom:
+                secretKeyRef: {name: nextpick-api, key: token}
+            - name: NEXTPICK_API_ADDRESS # Where the other workers pass requests on to.
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
           ports:
+            - {name: api, containerPort: 8080}
             - {name: metrics, containerPort: 9464}
+          lifecycle:
+            preStop: # Until the Service has stopped sending it requests.
+              exec: {command: [sleep, "5"]}
           startupProbe: # The first start on a volume compiles the model.
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 5
@@ -63,6 +87,9 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
             timeoutSeconds: 4
+            # A rebalance or an outage of Kafka makes every worker unready at once, while they
+            # still answer requests. So one that has been ready stays in the Service for 15 minutes.
+            failureThreshold: 180
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 3Gi}

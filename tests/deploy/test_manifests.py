@@ -38,6 +38,16 @@ def test_each_compose_worker_has_a_named_volume_and_a_fixed_target():
     assert job["static_configs"] == [{"targets": [f"{name}:9464" for name in workers]}]
 
 
+def test_the_api_service_leads_to_the_workers_port_and_the_token_is_a_secret():
+    named = {(each["kind"], each["metadata"]["name"]): each for each in MANIFESTS}
+    (worker,) = named["StatefulSet", "nextpick"]["spec"]["template"]["spec"]["containers"]
+    port = int(named["ConfigMap", "nextpick"]["data"]["NEXTPICK_API_PORT"])
+    assert named["Service", "nextpick-api"]["spec"]["ports"] == [{"name": "api", "port": port}]
+    assert {"name": "api", "containerPort": port} in worker["ports"]
+    sources = {variable["name"]: set(variable["valueFrom"]) for variable in worker["env"]}
+    assert sources["NEXTPICK_API_TOKEN"] == {"secretKeyRef"}
+
+
 def test_every_variable_is_a_setting():
     text = "".join(
         (DEPLOY / f).read_text() for f in ("Dockerfile", "compose.yaml", "kubernetes.yaml")
