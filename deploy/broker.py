@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,11 +22,17 @@ _FILES = Path(__file__).with_name("kafka")
 _POM = _FILES / "pom.xml"
 _START_SECONDS = 120
 
+_given_ports: deque[int] = deque(maxlen=1000)
+
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        port: int = listener.getsockname()[1]
-        return port
+    """Never one that it gave lately, whose taker may not be listening yet."""
+    while True:
+        with socket.create_server((HOST, 0)) as listener:
+            port: int = listener.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.append(port)
+            return port
 
 
 def new_cluster_id() -> str:

@@ -1,6 +1,7 @@
 """`make chaos`: every fault, many times over. The seed fixes the load and the order of faults."""
 
 import random
+import shutil
 import sys
 import tempfile
 from functools import partial
@@ -8,25 +9,33 @@ from pathlib import Path
 
 import click
 
-from tests.chaos.faults import broker_and_cable, disturb
+from tests.chaos.brokers import Brokers
+from tests.chaos.rigged import SAFEGUARDS
+from tests.chaos.run import disturb
 
 
 @click.command()
 @click.option("--seed", default=1)
-@click.option("--faults", default=115)
+@click.option("--faults", default=108)
 @click.option("--events", default=1_000_000, help="The least number of events.")
+@click.option("--rate", default=1000, help="Events a second, less the pauses for commands.")
+@click.option("--brokers", type=click.Choice([1, 3]), default=1)
 @click.option("--only", multiple=True, help="A kind of fault. The default is all.")
-@click.option("--without", type=click.Choice(["fencing", "offsets"]), help="Sabotage the workers.")
-def main(seed, faults, events, only, without):
+@click.option("--without", type=click.Choice(list(SAFEGUARDS)), help="Sabotage the workers.")
+def main(seed, faults, events, rate, brokers, only, without):
     def plan(names):
-        chosen = (list(only or names) * faults)[:faults]
-        return random.Random(seed).sample(chosen, faults)
+        chance = random.Random(seed)
+        kinds = chance.sample(list(only or names), len(only or names))
+        return chance.sample((kinds * faults)[:faults], faults)
 
-    with tempfile.TemporaryDirectory() as scratch, broker_and_cable(Path(scratch)) as kafka:
-        say = partial(print, flush=True)
-        verdict = disturb(*kafka, Path(scratch), plan, seed, without or "", events, say=say)
-    print(f"{faults} faults: {verdict}")
-    sys.exit(0 if verdict.is_clean else 1)
+    folder, say = Path(tempfile.mkdtemp(prefix="chaos-")), partial(print, flush=True)
+    say(f"If this run fails, its logs and topics stay in {folder}")
+    with Brokers(folder, brokers).running() as cluster:
+        verdict = disturb(cluster, folder, plan, seed, without or "", events, rate, say)
+    say(f"{faults} faults: {verdict}")
+    if not verdict.is_clean:
+        sys.exit(1)
+    shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

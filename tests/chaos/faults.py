@@ -1,60 +1,42 @@
-"""A broker and up to three workers on loopback, and the faults that can befall them."""
+"""Up to three workers on loopback, and the faults that can befall them and their brokers."""
 
 import os
 import random
 import resource
 import shutil
 import signal
-import threading
 import time
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import partial
 
-from kafka.admin import ConfigResource
-
-from nextpick.deploy.broker import LocalKafka, free_port
-from nextpick.deploy.relay import HOST, Relay
-from tests.chaos.load import Load
+from nextpick.deploy.broker import free_port
 from tests.chaos.rigged import STEPS
-from tests.rig import Rig, until
-
-SESSION_SECONDS = 4
-PARTITIONS = 6
-
-
-class Cable(Relay):
-    """While unplugged it holds the bytes, and delivers them late, as a network does."""
-
-    def __init__(self, port, target):
-        super().__init__(port, target)
-        self.plugged = threading.Event()
-        self.plugged.set()
-
-    def deliver(self, sink, chunk):
-        self.plugged.wait()
-        sink.sendall(chunk)
+from tests.chaos.ways import TOKEN
+from tests.rig import until
 
 
 class Site:
-    """Worker 0 reaches Kafka through the cable. Each fault returns once it is over."""
+    """Worker 0 reaches Kafka through the cables. Each fault returns once it is over."""
 
-    def __init__(self, broker, cable, rig, seed, without):
-        self.broker, self.cable, self.rig, self.without = broker, cable, rig, without
+    def __init__(self, brokers, rig, seed, without):
+        self.brokers, self.rig, self.without = brokers, rig, without
         self.chance = random.Random(seed)
-        self.workers = {}
+        self.workers, self.flags, self.thaws = {}, [], 0
 
-    def start(self, slot):
-        folder = self.rig.folder / f"slot{slot}"
-        flags = [f"--cache-users={self.chance.choice([6, 30, 1000])}"]
-        flags += [f"--brokers={HOST}:{self.cable.server_address[1]}"] * (slot == 0)
+    def start(self, slot, *flags):
+        folder, api_port = self.rig.folder / f"slot{slot}", free_port()
+        flags = [f"--cache-users={self.chance.choice([6, 30, 1000])}", *self.flags, *flags]
+        flags += [f"--api-port={api_port}"] + [f"--brokers={self.brokers.by_cable}"] * (slot == 0)
         env = os.environ | {"CHAOS_FOLDER": str(folder), "CHAOS_WITHOUT": self.without}
+        env |= {"NEXTPICK_API_TOKEN": TOKEN}
         worker = self.rig.worker(*flags, disk=folder.name, module="tests.chaos.rigged", env=env)
+        worker.api_port = api_port
         self.workers[slot] = worker
 
     def steady(self):
         def shared():
             shares = [worker.ready().metric("partitions") for worker in self.workers.values()]
-            return sum(shares) == PARTITIONS and all(shares)
+            return sum(shares) == self.rig.partitions and all(shares)
 
         until(shared, 180, "the workers to share the partitions")
 
@@ -79,7 +61,7 @@ class Site:
     def outlast(self, slot):
         """Wait until the others have taken this worker's partitions and moved on."""
         others = [worker for other, worker in self.workers.items() if other != slot]
-        until(lambda: sum(worker.metric("partitions") for worker in others) == PARTITIONS)
+        until(lambda: sum(worker.metric("partitions") for worker in others) == self.rig.partitions)
         time.sleep(2 + self.chance.random())
 
     def kill(self, step=None):
@@ -121,17 +103,42 @@ class Site:
         else:
             self.workers[slot].process.send_signal(signal.SIGSTOP)
         self.outlast(slot)
+        self.thaws += 1
         self.workers[slot].process.send_signal(signal.SIGCONT)
 
     def kill_broker(self):
-        self.broker.kill()
-        self.broker.start()
+        """Of several brokers, it stays away until the others have taken over."""
+        node = self.chance.choice(self.brokers.nodes)
+        node.kill()
+        time.sleep(self.chance.uniform(0, 15) * (len(self.brokers.nodes) > 1))
+        node.start()
+
+    def kill_all_brokers(self):
+        for node in self.brokers.nodes:
+            node.kill()
+        self.brokers.start(self.brokers.nodes)
+
+    def restart_broker(self):
+        node = self.chance.choice(self.brokers.nodes)
+        node.stop()
+        node.start()
+
+    def freeze_broker(self):
+        process = self.chance.choice(self.brokers.nodes).process
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(self.chance.uniform(5, 15))
+        process.send_signal(signal.SIGCONT)
 
     def cut_off(self):
         self.resize(max(2, len(self.workers)))
-        self.cable.plugged.clear()
+        self.brokers.plugged.clear()
         self.outlast(0)
-        self.cable.plugged.set()
+        self.brokers.plugged.set()
+
+    def break_connections(self):
+        for _ in range(10):
+            self.chance.choice(self.brokers.cables).breaks += self.chance.randrange(1, 8)
+            time.sleep(0.3)
 
     def empty_disk(self):
         slot = self.anyone()
@@ -156,12 +163,30 @@ class Site:
         self.resize(1)
         self.workers[0].stop()
         pattern = self.chance.choice(["*.sst", "*.sst", "MANIFEST-*", "CURRENT"])
-        for file in self.workers[0].folder.glob(f"tables/*/{pattern}"):
-            content = bytearray(file.read_bytes())
-            for _ in range(20):
-                content[self.chance.randrange(len(content))] ^= 0xFF
-            file.write_bytes(content)
+        self.damage(self.workers[0].folder.glob(f"tables/*/{pattern}"))
         self.start(0)
+
+    def corrupt_while_serving(self):
+        """With few users in memory, and a sweep for idle ones that iterates over the store."""
+        self.resize(1)
+        self.workers[0].stop()
+        self.start(0, "--cache-users=6", "--expire-idle-days=36500")
+        worker = self.workers[0].ready()
+
+        def is_rebuilt():
+            self.damage(worker.folder.glob("tables/*/*.sst"))
+            time.sleep(1)
+            return worker.metric("restarts_total", cause="store")
+
+        until(is_rebuilt, what="the damage to be found")
+
+    def damage(self, files):
+        for file in files:
+            with suppress(FileNotFoundError), file.open("r+b") as content:
+                size = content.seek(0, os.SEEK_END)
+                for at in (self.chance.randrange(size) for _ in range(20 * bool(size))):
+                    flipped = os.pread(content.fileno(), 1, at)[0] ^ 0xFF
+                    os.pwrite(content.fileno(), bytes([flipped]), at)
 
     def full_disk(self):
         """No file can grow, which is how a full disk looks to the process."""
@@ -185,50 +210,14 @@ class Site:
     def faults(self):
         plain = (
             *(self.kill, self.kill_in_recovery, self.terminate, self.rolling_restart, self.scale),
-            *(self.freeze, self.kill_broker, self.cut_off, self.empty_disk, self.stale_disk),
-            *(self.corrupt_disk, self.full_disk, self.compacted_changelog),
+            *(self.freeze, self.cut_off, self.break_connections, self.compacted_changelog),
+            *(self.kill_broker, self.restart_broker, self.freeze_broker),
+            *[self.kill_all_brokers] * (len(self.brokers.nodes) > 1),
+            *(self.empty_disk, self.stale_disk, self.full_disk),
+            *(self.corrupt_disk, self.corrupt_while_serving),
         )
         return {fault.__name__: fault for fault in plain} | {
             f"{fault.__name__}_{step}": partial(fault, step)
             for fault in (self.kill, self.freeze)
             for step in STEPS
         }
-
-
-@contextmanager
-def broker_and_cable(folder):
-    port, inner, outer = free_port(), free_port(), free_port()
-    listeners = "CONTROLLER", "PLAINTEXT", "CABLE"
-    properties = {
-        "listeners": f"PLAINTEXT://{HOST}:{port},CABLE://{HOST}:{inner}",
-        "advertised.listeners": f"PLAINTEXT://{HOST}:{port},CABLE://{HOST}:{outer}",
-        "listener.security.protocol.map": ",".join(f"{name}:PLAINTEXT" for name in listeners),
-        "log.cleaner.backoff.ms": "1000",
-    }
-    cable = Cable(outer, inner)
-    with LocalKafka(folder / "kafka", port, properties) as broker, cable.running():
-        yield broker, cable
-
-
-def disturb(broker, cable, folder, plan, seed, without="", events=0, rate=1000, say=print):
-    """Run the faults that `plan` picks from the names, under load, and judge the outcome."""
-    with Rig(broker.address, folder, PARTITIONS).create() as rig:
-        eager = {"segment.ms": "5000", "min.cleanable.dirty.ratio": "0.2"}
-        with rig.admin() as admin:
-            admin.alter_configs([ConfigResource("topic", rig.topics.state, eager)])
-        site, load = Site(broker, cable, rig, seed, without), Load(rig, seed, 300, rate)
-        site.resize(2)
-        load.start()
-        try:
-            faults = site.faults()
-            for number, name in enumerate(plan(sorted(faults)), 1):
-                time.sleep(1 + 2 * site.chance.random())
-                say(f"fault {number}: {name}, after {load.events:,} events")
-                faults[name]()
-                site.steady()
-            until(lambda: load.events >= events, 3600, "the load")
-        finally:
-            cable.plugged.set()
-            load.finish()
-        rig.settle(180)
-        return load.verdict()

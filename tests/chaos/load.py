@@ -1,151 +1,143 @@
-"""Continuous synthetic load, and the result that an undisturbed run of it must have."""
+"""Continuous synthetic load, with all that phones and backends get wrong."""
 
-import json
+import heapq
 import random
 import threading
 import time
-from collections import Counter
-from typing import NamedTuple
+from collections import defaultdict
 
 import msgspec
 from confluent_kafka import Producer
 
-from nextpick.models.config import ModelConfig
-from nextpick.models.user import snapshot
-from nextpick.models.user.profile import Profile
 from nextpick.schemas import synthetic
-from nextpick.schemas.events import Request
 from nextpick.streams.kafka.topics import partition_of
-from tests.rig import stored_snapshot
 
 TICK = 0.05
-MOST_EVENTS = 5_000_000
+MOST_EVENTS = 2_000_000  # So that no journal of 300 users fills.
+LATE_SHARE, REPEATED_SHARE = 0.05, 0.02
+ACTIONS = ["predict", "predict", "hide", "unhide", "remove", "forget"]
+# How a user's records travel, by the last digit of the id. All others go straight to their place.
+WAYS = {"4": "import", "5": "source", "6": "http", "7": "stray", "8": "stray"}
 
 
-class Verdict(NamedTuple):
-    events: int
-    lost: int  # Events missing from the stored counts.
-    learned_twice: int
-    wrong_models: int  # Users whose stored profile differs by even one byte.
-    unanswered: int
-    rejected: int
-    conflicting: int  # Repeated predictions that differ from the first.
-    repeated_share: float
+def way_of(user):
+    return WAYS.get(user[-1], "straight")
 
-    @property
-    def is_clean(self):
-        return self.events > 0 and not any(self[1:-1])
+
+def new_producer(rig):
+    return Producer(
+        {
+            "bootstrap.servers": rig.brokers,
+            "enable.idempotence": True,
+            "message.timeout.ms": 300_000,
+            "reconnect.backoff.max.ms": 500,
+            "topic.metadata.refresh.interval.ms": 2000,
+            "log_level": 0,
+        }
+    )
 
 
 class Load(threading.Thread):
-    """Single events and arrays, a tenth of the users on a wrong partition, and some commands."""
+    """Single events and arrays, some late and some twice, and commands.
 
-    def __init__(self, rig, seed, users, rate):
+    A stray user's records each go to any partition. `ways` can have a `send(events)` for the
+    others, which returns the events that are still to be published.
+    """
+
+    def __init__(self, rig, seed, users, rate, ways=None):
         super().__init__(daemon=True)
-        self.rig, self.rate = rig, rate
+        self.rig, self.rate, self.ways = rig, rate, ways or {}
         self.chance = random.Random(seed)
         self.source = synthetic.events(users, seed)
-        self.producer = Producer(
-            {
-                "bootstrap.servers": rig.brokers,
-                "enable.idempotence": True,
-                "message.timeout.ms": 300_000,
-                "reconnect.backoff.max.ms": 500,
-                "log_level": 0,
-            }
-        )
-        self.inputs, self.ids, self.failures = [], set(), []
-        self.events = 0
+        self.producer = new_producer(rig)
+        self.inputs = []  # In the order sent: lists of events, and the ids of commands.
+        self.due = set()  # The ids of the records that must be answered.
+        self.events, self.failures = 0, []
         self.stopping = threading.Event()
+        self._later = []  # A heap of (tick, number, event, is_due).
+        self._reborn = {}  # The last time of each forgotten user, who then goes by the real clock.
 
     def run(self):
-        ticks = 0
+        tick = 0
         while not self.stopping.wait(TICK) and self.events < MOST_EVENTS:
-            batches = {}
-            for _ in range(round(self.rate * TICK)):
-                event = next(self.source)
-                batches.setdefault((event.user, event.domain), []).append(event)
-            for batch in batches.values():
-                for group in [batch] if self.chance.random() < 0.2 else [[e] for e in batch]:
-                    self.send_events(group)
-            ticks += 1
-            if ticks % 20 == 0:
-                self.send_commands([batch[-1] for batch in batches.values()])
+            tick += 1
+            fresh = [self.next_event() for _ in range(round(self.rate * TICK))]
+            self.send([*self.disorder(fresh, tick), *self.held_until(tick)])
+            if tick % 10 == 0:
+                self.send_commands({event.user: event for event in fresh}.values())
             self.producer.poll(0)
+        self.send(self.held_until(float("inf")))
         self.producer.flush()
 
-    def send_events(self, events):
-        records = [event.record() for event in events]
-        topic = self.rig.topics.calls if events[0].direction else self.rig.topics.usage
-        self.produce(topic, events[0].user, records if len(records) > 1 else records[0])
-        self.inputs += events
-        self.events += len(events)
+    def next_event(self):
+        event = next(self.source)
+        if last := self._reborn.get(event.user):
+            event.time = self._reborn[event.user] = round(max(last + 0.001, time.time() - 0.05), 3)
+        self.events += 1
+        return event
+
+    def disorder(self, events, tick):
+        """Of an event and its repeat, either may be the one that is answered."""
+        for number, event in enumerate(events, self.events):
+            luck, later = self.chance.random(), tick + self.chance.randrange(1, 400)
+            if luck < LATE_SHARE + REPEATED_SHARE:
+                heapq.heappush(self._later, (later, number, event, luck < LATE_SHARE))
+            if luck >= LATE_SHARE:
+                yield event, luck >= LATE_SHARE + REPEATED_SHARE
+
+    def held_until(self, tick):
+        while self._later and self._later[0][0] <= tick:
+            yield heapq.heappop(self._later)[2:]
+
+    def send(self, entries):
+        batches = defaultdict(list)
+        for event, is_due in entries:
+            batches[event.user, event.domain].append((event, is_due))
+        for (user, _), batch in batches.items():
+            for group in [batch] if self.chance.random() < 0.2 else [[each] for each in batch]:
+                events, is_due = [event for event, _ in group], any(due for _, due in group)
+                self.inputs.append(events)
+                if way := self.ways.get(way_of(user)):
+                    events, is_due = way.send(events), False
+                if records := [event.record() for event in events]:
+                    topic = self.rig.topics.calls if events[0].direction else self.rig.topics.usage
+                    self.produce(topic, user, records if len(records) > 1 else records[0], is_due)
 
     def send_commands(self, recent):
         """Order across topics is by time, so these keep a clear distance from the events."""
         self.producer.flush()
-        time.sleep(0.1)
-        for event in [event for event in recent if not is_stray(event.user)][:4]:
-            action = self.chance.choice(["predict", "hide", "unhide", "remove", "remove", "forget"])
-            fields = {"user": event.user, "domain": event.domain, "item": event.item}
-            command = fields | {"timestamp": event.time, "command": action}
-            self.produce(self.rig.topics.commands, event.user, command)
-            self.inputs.append(Request(**fields, time=event.time, action=action))
+        time.sleep(0.01)
+        for event in list(recent)[:3]:
+            user, action = event.user, self.chance.choice(ACTIONS)
+            if action == "forget" and int(user.removeprefix("user")) % 3:
+                action = "predict"  # Most users keep all their history, where a loss would show.
+            command = {"user": user, "domain": event.domain, "item": event.item, "command": action}
+            command |= {"timestamp": event.time, "id": f"command{len(self.inputs)}"}
+            self.inputs.append(command["id"])
+            if way_of(user) == "http" and "http" in self.ways:
+                self.ways["http"].command(command)
+            else:
+                self.produce(self.rig.topics.commands, user, command, True)
+            if action == "forget":
+                self._reborn.setdefault(user, event.time)
         self.producer.flush()
-        time.sleep(0.1)
+        time.sleep(0.06)
 
-    def produce(self, topic, user, value):
-        partition = (partition_of(user, self.rig.partitions) + is_stray(user)) % self.rig.partitions
+    def produce(self, topic, user, value, is_due):
+        def delivered(error, record):
+            if error:
+                self.failures.append(error)
+            elif is_due:
+                self.due.add(f"{record.topic()}:{record.partition()}:{record.offset()}")
+
+        count = self.rig.partitions
+        is_stray = way_of(user) == "stray"
+        partition = self.chance.randrange(count) if is_stray else partition_of(user, count)
         self.producer.produce(
-            topic, msgspec.json.encode(value), user, partition, on_delivery=self.delivered
+            topic, msgspec.json.encode(value), user, partition, on_delivery=delivered
         )
-
-    def delivered(self, error, record):
-        if error:
-            self.failures.append(error)
-        self.ids.add(f"{record.topic()}:{record.partition()}:{record.offset()}")
 
     def finish(self):
         self.stopping.set()
         self.join(400)
         assert not self.is_alive() and not self.failures
-
-    def verdict(self):
-        """Compare what Kafka holds with the same inputs run through `Profile` alone."""
-        config, table = ModelConfig(), self.rig.table()
-        lost = twice = wrong = 0
-        for user, expected in self.undisturbed(config).items():
-            stored = stored_snapshot(table, user)
-            wrong += stored != snapshot.dump(expected)
-            got, due = counts(snapshot.load(user, config, stored)), counts(expected)
-            lost, twice = lost + (due - got).total(), twice + (got - due).total()
-        first, total, conflicting = {}, 0, 0
-        for record in self.rig.records("predictions"):
-            found = json.loads(record.value)
-            content = hash(record.value)
-            conflicting += first.setdefault((found["id"], found["domain"]), content) != content
-            total += 1
-        unanswered = len(self.ids - {origin for origin, _ in first})
-        rejected = len(self.rig.read("rejected"))
-        repeated = (total - len(first)) / total
-        return Verdict(self.events, lost, twice, wrong, unanswered, rejected, conflicting, repeated)
-
-    def undisturbed(self, config):
-        profiles = {}
-        for given in self.inputs:
-            action = given.action if isinstance(given, Request) else None
-            if given.user not in profiles or action == "forget":
-                profiles[given.user] = Profile(given.user, config)
-            if action is None:
-                profiles[given.user].learn(given)
-            elif action not in ("predict", "forget"):
-                profiles[given.user].control(given)
-        return profiles
-
-
-def is_stray(user):
-    return user.endswith("7")
-
-
-def counts(profile):
-    return Counter({name: domain.events_seen for name, domain in profile.domains.items()})

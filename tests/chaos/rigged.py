@@ -1,7 +1,7 @@
 """`nextpick`, with traps in the checkpoint and with safeguards that can be switched off.
 
 A file named `trap` in the folder $CHAOS_FOLDER holds "STEP SIGNAL". The worker sends itself the
-signal the next time a checkpoint reaches the step. $CHAOS_WITHOUT is `fencing` or `offsets`.
+signal the next time a checkpoint reaches the step. $CHAOS_WITHOUT is one of `SAFEGUARDS`.
 """
 
 import os
@@ -10,13 +10,14 @@ import uuid
 from contextvars import ContextVar
 from pathlib import Path
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, TopicPartition
 
 from nextpick.cli import main
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.partition import Partition
 from nextpick.streams.runtime import changelog
 from nextpick.streams.runtime.consumer import InputConsumer
+from nextpick.streams.runtime.offsets import Offsets
 from nextpick.streams.state.store import Store
 from nextpick.streams.state.users import Users
 
@@ -63,23 +64,30 @@ def without_fencing():
 
 def without_offsets():
     """Resume from the consumer group's offsets, as an at-least-once consumer does."""
-    spans, resume, committed = InputConsumer.spans, Partition.resume, {}
+    start, spans, resume = InputConsumer.start, Offsets.spans, Partition.resume
+    members, committed = [], {}
 
-    async def spans_and_committed(self, partitions):
-        found = await spans(self, partitions)
-        for at in found:
-            committed[at] = await self._consumer.committed(at) or 0
-        return found
+    def start_and_keep(self):
+        members.append(self)
+        return start(self)
+
+    async def spans_and_committed(self, topics, number):
+        for at in (TopicPartition(topic, number) for topic in topics):
+            committed[at] = await members[-1]._consumer.committed(at) or 0
+        return await spans(self, topics, number)
 
     def resume_from_committed(self, topic, *rest):
-        self.position.offsets[topic] = committed[topic, self.number]
+        self.context.position.offsets[topic] = committed[topic, self.context.number]
         return resume(self, topic, *rest)
 
-    InputConsumer.spans, Partition.resume = spans_and_committed, resume_from_committed
+    InputConsumer.start, Offsets.spans = start_and_keep, spans_and_committed
+    Partition.resume = resume_from_committed
 
+
+SAFEGUARDS = {"fencing": without_fencing, "offsets": without_offsets}
 
 if __name__ == "__main__":
     set_traps()
     if missing := os.environ.get("CHAOS_WITHOUT"):
-        {"fencing": without_fencing, "offsets": without_offsets}[missing]()
+        SAFEGUARDS[missing]()
     main()

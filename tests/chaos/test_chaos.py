@@ -2,26 +2,27 @@
 
 import pytest
 
-from tests.chaos.faults import broker_and_cable, disturb
+from tests.chaos.brokers import Brokers
+from tests.chaos.run import disturb
 
 
 @pytest.fixture(scope="module")
-def kafka(real_kafka, tmp_path_factory):
-    with broker_and_cable(tmp_path_factory.mktemp("chaos")) as both:
-        yield both
+def brokers(real_kafka, tmp_path_factory):
+    with Brokers(tmp_path_factory.mktemp("chaos"), 1).running() as running:
+        yield running
 
 
-def test_nothing_is_lost_or_learned_twice(kafka, tmp_path):
+def test_nothing_is_lost_or_learned_twice(brokers, tmp_path):
     faults = "kill_written kill_committed freeze_delivered cut_off kill_broker corrupt_disk"
-    verdict = disturb(*kafka, tmp_path, lambda _: faults.split(), seed=2)
+    verdict = disturb(brokers, tmp_path, lambda _: faults.split(), seed=2)
     assert verdict.is_clean, verdict
 
 
-def test_the_harness_fails_without_fencing(kafka, tmp_path):
-    verdict = disturb(*kafka, tmp_path, lambda _: ["freeze_delivered"] * 2, 3, without="fencing")
+def test_the_harness_fails_without_fencing(brokers, tmp_path):
+    verdict = disturb(brokers, tmp_path, lambda _: ["freeze_delivered"] * 2, 3, without="fencing")
     assert verdict.wrong_models > 0, verdict
 
 
-def test_the_harness_fails_without_the_stored_offsets(kafka, tmp_path):
-    verdict = disturb(*kafka, tmp_path, lambda _: ["kill_committed"] * 2, 4, without="offsets")
+def test_the_harness_fails_without_the_stored_offsets(brokers, tmp_path):
+    verdict = disturb(brokers, tmp_path, lambda _: ["kill_committed"] * 2, 4, without="offsets")
     assert not verdict.is_clean, verdict
