@@ -28,6 +28,7 @@ from nextpick.streams.runtime.changelog import Changelog, check_partition_count
 from nextpick.streams.runtime.consumer import InputConsumer
 from nextpick.streams.runtime.offsets import Offsets
 from nextpick.streams.runtime.scheduler import Scheduler
+from nextpick.streams.runtime.watchdog import Watchdog
 from nextpick.streams.settings import WorkerSettings
 from nextpick.streams.state.users import Users
 
@@ -54,6 +55,7 @@ class WorkerServices(NamedTuple):
     settings: WorkerSettings
     # Returns once other workers answer for these partitions, or will not soon.
     handed_over: Callable[[Collection[int]], Awaitable[None]]
+    watchdog: Watchdog
 
 
 class Assignment:
@@ -88,7 +90,8 @@ class Assignment:
                 services.consumer.throttle,
             )
             async with asyncio.TaskGroup() as self._tasks:
-                for chore in (self._scheduler.run, self._watch, self._scrub, self._report):
+                chores = self._raise_failure, self._watch, self._scrub, self._report
+                for chore in (self._scheduler.run, *chores):
                     self._tasks.create_task(chore())
                 self._tasks.create_task(
                     self._offsets.clear_commands(self.partitions, self._scheduler.wake)
@@ -157,6 +160,8 @@ class Assignment:
         if (wanted := self._wanted) is None or self._is_ending:
             return
         started, services = time.monotonic(), self._services
+        if max(wanted, default=0) >= self.layout.partitions:
+            raise TopicsChanged
         for number in self.partitions.keys() - wanted:
             self.leaving[number] = self.partitions.pop(number)
             self._scheduler.drop(self.leaving[number].lanes)
@@ -195,7 +200,8 @@ class Assignment:
         partition = None
         try:
             async with Changelog.fenced(connection, self.layout, number) as changelog:
-                store, position = await changelog.restore(partial(table.open_partition, number))
+                open_store = partial(table.open_partition, number)
+                store, position = await changelog.restore(open_store, services.watchdog.progressed)
                 users = Users(store, services.config, 1, services.metrics)
                 context = PartitionContext(
                     number, users, position, self.layout, services.config, services.normaliser,
@@ -266,15 +272,23 @@ class Assignment:
         }
 
     async def _watch(self) -> None:
-        """Raise the assignment's failure, and notice topics that change under it."""
-        while not (await asyncio.wait([self._failure], timeout=_INSPECT_SECONDS))[0]:
-            try:
-                if await asyncio.to_thread(self._services.cluster.inspect) != self.layout:
-                    raise TopicsChanged
-                self._is_reachable = True
-            except Unreachable as error:
-                log.warning("%s", error)
-                self._is_reachable = False
+        """Notice topics that change under the assignment."""
+        services, due = self._services, time.monotonic() + _INSPECT_SECONDS
+        while services.consumer.partition_counts() <= {self.layout.partitions}:
+            await asyncio.sleep(0.5)
+            if time.monotonic() >= due:
+                try:
+                    if await asyncio.to_thread(services.cluster.inspect) != self.layout:
+                        break
+                    self._is_reachable = True
+                except Unreachable as error:
+                    log.warning("%s", error)
+                    self._is_reachable = False
+                due = time.monotonic() + _INSPECT_SECONDS * self._is_reachable
+        raise TopicsChanged
+
+    async def _raise_failure(self) -> None:
+        await asyncio.wait([self._failure])
         await self._failure
 
     async def _scrub(self) -> None:

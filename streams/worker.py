@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import signal
+import time
 from collections.abc import Collection
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from socket import socket
 
 from aiokafka import errors
@@ -22,6 +23,7 @@ from nextpick.streams.monitoring import web
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.metrics import Metrics, Status
 from nextpick.streams.runtime.consumer import InputConsumer
+from nextpick.streams.runtime.watchdog import Stalled, Watchdog
 from nextpick.streams.settings import WorkerSettings
 from nextpick.streams.sources.convert import Converter
 from nextpick.streams.sources.relay import Relay
@@ -30,6 +32,7 @@ from nextpick.streams.state.store import StoreFailure
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2  # Longer than a heartbeat, so that a replaced worker hears of it first.
+_MOST_REFUSALS, _REFUSED_SECONDS = 5, 60  # In a row, each this soon after the one before.
 _FORBIDDEN = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -63,8 +66,9 @@ class Worker:
             connection, app.assignor, settings.session_seconds, self._assigned, self._revoked
         )
         self._services = WorkerServices(
-            cluster, app, consumer, config, normaliser, metrics, settings, self._handed_over
-        )
+            cluster, app, consumer, config, normaliser, metrics, settings, self._handed_over,
+            Watchdog(cluster, lambda: self._status().ready and consumer.is_fetching),
+        )  # fmt: skip
         self._relay = Relay(
             connection, sources, metrics, settings.session_seconds, app.conductor.deliver
         )
@@ -106,8 +110,7 @@ class Worker:
     async def _leave(self) -> None:
         """Checkpoint and leave the group, but answer requests until the others can."""
         await self._revoked()
-        with suppress(TimeoutError, errors.KafkaError):
-            await asyncio.wait_for(self._services.consumer.stop(), 2)
+        await self._services.consumer.stop()
         if self._api:
             self._api.is_stopping = True
             await self._assignment.give_up()
@@ -117,16 +120,26 @@ class Worker:
             await self._api.peers.until_served(partitions)
 
     async def _work(self) -> None:
-        try:
-            await self._services.consumer.start()
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._fetch())
-                tasks.create_task(self._serve())
-                if self._services.app.sources is not None:
-                    tasks.create_task(self._read_sources())
-        except Exception as error:
-            if not self._done.done():
-                self._finish(_fatal(_first(error)))
+        services = self._services
+        while not self._done.done():
+            try:
+                await services.consumer.start()
+                async with asyncio.TaskGroup() as tasks:
+                    for job in (self._fetch, self._serve, services.watchdog.run):
+                        tasks.create_task(job())
+                    if services.app.sources is not None:
+                        tasks.create_task(self._read_sources())
+            except Exception as error:
+                cause = _first(error)
+            if not (self._done.done() or isinstance(cause, Stalled | errors.KafkaConnectionError)):
+                self._finish(_fatal(cause))
+            if self._done.done():
+                break
+            log.warning("joining the group again with new clients after %r", cause)
+            services.metrics.restarts["stall" if isinstance(cause, Stalled) else "kafka"] += 1
+            await services.consumer.stop()
+            self._wanted, self._assignment = None, Assignment(services, None)
+            await asyncio.sleep(_RETRY_SECONDS)
 
     async def _fetch(self) -> None:
         while not self._done.done():
@@ -163,12 +176,20 @@ class Worker:
         await self._assignment.revoke()
 
     async def _serve(self) -> None:
-        services = self._services
+        services, refusals = self._services, 0
         while not self._done.done():
+            started = time.monotonic()
             try:
                 await self._assignment.run()
             except Exception as error:
                 cause = _first(error)
+            is_refusal = isinstance(cause, errors.BrokerResponseError) and not cause.retriable
+            is_soon = time.monotonic() < started + _REFUSED_SECONDS
+            if (refusals := refusals * is_soon + 1 if is_refusal else 0) >= _MOST_REFUSALS:
+                raise NextpickError(
+                    f"Kafka keeps refusing the worker ({cause}), and nothing is lost: check the "
+                    "topics' limits on the size and time of records, and this machine's clock"
+                )
             if isinstance(cause, StoreFailure) and cause.is_damage:
                 log.warning("rebuilding the local store, which is damaged: %s", cause)
                 services.app.users.keep_only(())

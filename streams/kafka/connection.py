@@ -13,7 +13,7 @@ from aiokafka.errors import ProducerClosed
 
 from nextpick.schemas.errors import NextpickError
 from nextpick.streams.kafka.oauth import Tokens
-from nextpick.streams.kafka.patches import patch_aiokafka
+from nextpick.streams.kafka.patches import abandon, patch_aiokafka
 from nextpick.streams.kafka.settings import Connection
 
 _BATCH_BYTES = 256 * 1024  # A larger record travels alone.
@@ -97,8 +97,19 @@ async def consuming(
             consumer.assign(partitions)
         yield consumer
     finally:
-        # In a task of its own, as `stop` can raise the CancelledError of aiokafka's tasks.
-        await asyncio.wait([asyncio.create_task(consumer.stop())], timeout=2)
+        await close_consumer(consumer)
+
+
+async def close_consumer(consumer: AIOKafkaConsumer) -> None:
+    """In a bounded time, and for good, even if Kafka is away or one of its tasks has died."""
+    # In a task of its own, as `stop` can raise the CancelledError of aiokafka's tasks.
+    stopping = asyncio.create_task(consumer.stop())
+    try:
+        await asyncio.wait([stopping], timeout=2)
+    finally:
+        if not stopping.done() or stopping.cancelled() or stopping.exception():
+            stopping.cancel()
+            abandon(consumer)
 
 
 def _tls(connection: Connection) -> ssl.SSLContext:

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from aiokafka import conn, errors
+from aiokafka import AIOKafkaConsumer, conn, errors
 from aiokafka.client import AIOKafkaClient
 
 _HANDSHAKE_SECONDS = 10
@@ -85,6 +85,22 @@ async def _first_success(greetings: list[asyncio.Task[str]]) -> str:
         except (OSError, errors.KafkaError) as error:
             causes.append(str(error) or "no answer")
     raise errors.KafkaConnectionError(causes[0])
+
+
+def abandon(consumer: AIOKafkaConsumer) -> None:
+    """End one that `stop` could not. Left alone, it would rejoin its group or keep its sockets."""
+    client = consumer._client
+    client._get_conn = _no_connection
+    for part in filter(None, (consumer._coordinator, consumer._fetcher, client)):
+        for task in vars(part).values():
+            if isinstance(task, asyncio.Task):
+                task.cancel()
+    for connection in client._conns.values():
+        connection.close(reason=conn.CloseReason.SHUTDOWN)
+
+
+async def _no_connection(*_: object, **__: object) -> None:
+    raise asyncio.CancelledError
 
 
 def patch_aiokafka() -> None:

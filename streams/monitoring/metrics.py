@@ -75,7 +75,7 @@ class Metrics:
     restarts: Counter[str] = _figure(
         "Returns to the last checkpoint, after a fault in `cause`.",
         "cause",
-        known=("kafka", "store", "source"),
+        known=("kafka", "stall", "store", "source"),
     )
 
 

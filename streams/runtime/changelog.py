@@ -9,16 +9,18 @@ import asyncio
 import logging
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from nextpick.models.user import snapshot
-from nextpick.schemas.errors import NextpickError
+from nextpick.schemas.errors import NextpickError, Refusal
 from nextpick.streams.kafka.connection import consuming, producing
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.kafka.settings import Connection
-from nextpick.streams.kafka.topics import Layout
+from nextpick.streams.kafka.topics import Layout, placement_of
+from nextpick.streams.state.layout import HEAD, decode_head
 from nextpick.streams.state.position import POSITION, Position
 from nextpick.streams.state.store import Changes, Store
 
@@ -33,6 +35,7 @@ class Changelog:
     ) -> None:
         self._connection = connection
         self._at = TopicPartition(layout.topics.state, partition)
+        self._partitions = layout.partitions
         self._headers = [(_PARTITIONS, str(layout.partitions).encode())]
         self._producer = producer
         self._outbox = Outbox(producer)
@@ -56,12 +59,14 @@ class Changelog:
         await self._producer.commit_transaction()
         return self._outbox.last_offset
 
-    async def restore(self, open_store: Callable[..., Store]) -> tuple[Store, Position]:
+    async def restore(
+        self, open_store: Callable[..., Store], on_progress: Callable[[], None]
+    ) -> tuple[Store, Position]:
         """Bring the local store up to date, or rebuild it if it cannot be trusted."""
         async with _reading(self._connection, self._at, "read_committed") as reader:
-            store = open_store()
+            replay, store = partial(self._replay, reader, on_progress), open_store()
             if mark := store.mark():
-                position, offset, erasures = await self._replay(reader, store, mark.offset)
+                position, offset, erasures = await replay(store, mark.offset)
                 # Compaction drops old tombstones. A store that missed one holds an erased user.
                 expected = mark.lineage, mark.erasures + erasures
                 if position and (position.lineage, position.erasures) == expected:
@@ -69,18 +74,18 @@ class Changelog:
                     return store, position
                 log.warning("partition %d: rebuilding a stale local store", self._at.partition)
             store = open_store(empty=True)
-            position, offset, _ = await self._replay(reader, store, 0)
+            position, offset, _ = await replay(store, 0)
             if position:
                 store.write({}, position.mark(offset))
             return store, position or Position(snapshot.FORMAT, uuid.uuid4().hex)
 
     async def _replay(
-        self, reader: AIOKafkaConsumer, store: Store, start: int
+        self, reader: AIOKafkaConsumer, on_progress: Callable[[], None], store: Store, start: int
     ) -> tuple[Position | None, int, int]:
         """Returns the last position, its offset, and the number of tombstones applied."""
         first, end = await _span(reader, self._at)
         reader.seek(self._at, min(max(start, first), end))
-        position, offset, erasures = None, -1, 0
+        position, offset, erasures, has_users = None, -1, 0, False
         while await reader.position(self._at) < end:
             changes = {}
             for record in (await reader.getmany(timeout_ms=20)).get(self._at, ()):
@@ -89,8 +94,30 @@ class Changelog:
                 elif record.key:
                     changes[record.key] = record.value
                     erasures += record.value is None
-            store.write(changes)
+            if changes:
+                self._check_place(changes)
+                store.write(changes)
+                on_progress()
+                has_users = True
+        if has_users and not position:  # Every checkpoint ends with one.
+            raise self._misplaced()
         return Position.decode(position) if position else None, offset, erasures
+
+    def _check_place(self, changes: Changes) -> None:
+        """One user of a batch is enough, as a copy by key moves nearly all of them."""
+        stored = next((v for key, v in changes.items() if v and key.startswith(HEAD)), b"")
+        with suppress(Refusal):
+            head = decode_head(stored)
+            placement = placement_of(head.user) if head.user else head.placement
+            if placement is not None and placement % self._partitions != self._at.partition:
+                raise self._misplaced()
+
+    def _misplaced(self) -> NextpickError:
+        return NextpickError(
+            f"partition {self._at.partition} of {self._at.topic} is not as a worker wrote it, so "
+            "users would be lost: was the topic copied by key, or only in part? Recreate it, and "
+            "copy every record to the partition that it came from"
+        )
 
 
 async def check_partition_count(connection: Connection, layout: Layout) -> None:

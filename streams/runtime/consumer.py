@@ -3,16 +3,20 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from nextpick.streams.kafka.batches import whole
-from nextpick.streams.kafka.connection import client_options
+from nextpick.streams.kafka.connection import client_options, close_consumer
 from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import Topics
 from nextpick.streams.runtime.inputs import Queue
+
+_LATELY_SECONDS = 5
+_SILENCE_SECONDS = _DOUBT_SECONDS = 1
 
 
 class InputConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -32,8 +36,11 @@ class InputConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self._queues: dict[TopicPartition, Queue] = {}
         self._held: set[TopicPartition] = set()
         self._delivered: dict[TopicPartition, int] = {}  # When it last had records, in ms.
-        self.heard = time.time()  # When Kafka last answered a fetch.
-        self._consumer = AIOKafkaConsumer(
+        self.heard = time.time()  # When Kafka last answered a fetch of partitions that are ours.
+        self._answered = self._doubt_until = 0.0
+        self._fetched_at = 0.0  # When `fetch` last ended well.
+        self._new_client = partial(
+            AIOKafkaConsumer,
             **client_options(connection),
             group_id=connection.topic_prefix,
             partition_assignment_strategy=[assignor],
@@ -47,13 +54,30 @@ class InputConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             heartbeat_interval_ms=250,  # A heartbeat is how a worker learns of a rebalance.
             rebalance_timeout_ms=30_000,
             request_timeout_ms=40_000,
+            metadata_max_age_ms=2_000,
         )
+        self._consumer = self._new_client()
 
     async def start(self) -> None:
         await self._consumer.start()
 
     async def stop(self) -> None:
-        await self._consumer.stop()
+        """Leave the group. A later `start` is of a new client."""
+        stopping, self._consumer = self._consumer, self._new_client()
+        self.stop_reading()
+        await close_consumer(stopping)
+
+    @property
+    def is_fetching(self) -> bool:
+        """Whether Kafka has lately answered for every queue that has room."""
+        polled = (self._consumer.last_poll_timestamp(at) for at in self._queues.keys() - self._held)
+        times = [self._fetched_at, *((when or 0) / 1000 for when in polled)]
+        return min(times) > time.time() - _LATELY_SECONDS
+
+    def partition_counts(self) -> set[int]:
+        """Of the inputs, as of a moment ago."""
+        topics = self._consumer.subscription()
+        return {len(self._consumer.partitions_for_topic(topic) or ()) for topic in topics} - {0}
 
     def subscribe(self, topics: Collection[str]) -> bool:
         """Returns whether that is a change, which a rebalance follows."""
@@ -74,6 +98,8 @@ class InputConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def read(self, partition: int, queues: Collection[Queue]) -> None:
         """Fetch into these queues, from where each has been fetched up to."""
+        if not self._queues:
+            self._answered, self._doubt_until = time.time(), 0.0
         for queue in queues:
             at = TopicPartition(queue.topic, partition)
             if at in self._consumer.assignment():
@@ -107,8 +133,17 @@ class InputConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                 queue.highwater = max(queue.end, consumer.highwater(at))
                 # While its records wait to be taken, a partition is left out of later requests.
                 queue.is_current = not self._delivered.get(at) == when < newest
-                self.heard = max(self.heard, when / 1000)
+                self._hear(when / 1000)
+        self._fetched_at = time.time()
         self.throttle()
+
+    def _hear(self, when: float) -> None:
+        """After a silence, the partitions may be another's. A few heartbeats will tell."""
+        if when > self._answered + _SILENCE_SECONDS:
+            self._doubt_until = when + _DOUBT_SECONDS
+        self._answered = max(self._answered, when)
+        if when > self._doubt_until:
+            self.heard = self._answered
 
     async def report(self, offsets: Mapping[TopicPartition, int]) -> bool:
         """Try to commit offsets, for tools that watch lag. nextpick never reads them back."""

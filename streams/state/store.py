@@ -84,11 +84,14 @@ class Store:
         found: list[tuple[bytes, bytes]] = []
         with _rocksdb():
             cursor = self._database.iter()
-            cursor.seek(start)
-            while cursor.valid() and cursor.key() < end and len(found) < count:
-                found.append((cursor.key(), cursor.value()))
-                cursor.next()
-            cursor.status()
+            try:
+                cursor.seek(start)
+                while cursor.valid() and cursor.key() < end and len(found) < count:
+                    found.append((cursor.key(), cursor.value()))
+                    cursor.next()
+                cursor.status()
+            finally:
+                del cursor  # Or a traceback keeps it, and it keeps the database from closing.
         return found
 
     def mark(self) -> Mark | None:

@@ -5,6 +5,7 @@ import random
 import resource
 import shutil
 import signal
+import threading
 import time
 from contextlib import suppress
 from functools import partial
@@ -22,6 +23,7 @@ class Site:
         self.brokers, self.rig, self.without = brokers, rig, without
         self.chance = random.Random(seed)
         self.workers, self.flags, self.thaws = {}, [], 0
+        self.is_quiet = threading.Event()  # Holds the load back until the next fault.
 
     def start(self, slot, *flags):
         folder, api_port = self.rig.folder / f"slot{slot}", free_port()
@@ -95,7 +97,7 @@ class Site:
         for count in (1, 3, 1, 2):
             self.resize(count)
 
-    def freeze(self, step=None):
+    def freeze(self, step=None, then_quiet=False):
         self.resize(max(2, len(self.workers)))
         slot = self.anyone()
         if step:
@@ -103,8 +105,21 @@ class Site:
         else:
             self.workers[slot].process.send_signal(signal.SIGSTOP)
         self.outlast(slot)
+        if then_quiet:
+            self.is_quiet.set()
+            time.sleep(3)
         self.thaws += 1
         self.workers[slot].process.send_signal(signal.SIGCONT)
+
+    def freeze_then_quiet(self):
+        """No later event makes the new owner write over what the old one writes on waking."""
+        self.freeze("delivered", then_quiet=True)
+
+    def stall(self):
+        worker = self.workers[self.anyone()]
+        before = worker.metric("restarts_total", cause="stall")
+        worker.process.send_signal(signal.SIGUSR1)
+        until(lambda: worker.metric("restarts_total", cause="stall") > before, what="new clients")
 
     def kill_broker(self):
         """Of several brokers, it stays away until the others have taken over."""
@@ -211,7 +226,13 @@ class Site:
         plain = (
             *(self.kill, self.kill_in_recovery, self.terminate, self.rolling_restart, self.scale),
             *(self.freeze, self.cut_off, self.break_connections, self.compacted_changelog),
-            *(self.kill_broker, self.restart_broker, self.freeze_broker),
+            *(
+                self.freeze_then_quiet,
+                self.stall,
+                self.kill_broker,
+                self.restart_broker,
+                self.freeze_broker,
+            ),
             *[self.kill_all_brokers] * (len(self.brokers.nodes) > 1),
             *(self.empty_disk, self.stale_disk, self.full_disk),
             *(self.corrupt_disk, self.corrupt_while_serving),

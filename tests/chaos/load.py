@@ -44,7 +44,7 @@ class Load(threading.Thread):
     others, which returns the events that are still to be published.
     """
 
-    def __init__(self, rig, seed, users, rate, ways=None):
+    def __init__(self, rig, seed, users, rate, ways=None, is_quiet=None):
         super().__init__(daemon=True)
         self.rig, self.rate, self.ways = rig, rate, ways or {}
         self.chance = random.Random(seed)
@@ -53,13 +53,15 @@ class Load(threading.Thread):
         self.inputs = []  # In the order sent: lists of events, and the ids of commands.
         self.due = set()  # The ids of the records that must be answered.
         self.events, self.failures = 0, []
-        self.stopping = threading.Event()
+        self.stopping, self.is_quiet = threading.Event(), is_quiet or threading.Event()
         self._later = []  # A heap of (tick, number, event, is_due).
         self._reborn = {}  # The last time of each forgotten user, who then goes by the real clock.
 
     def run(self):
         tick = 0
         while not self.stopping.wait(TICK) and self.events < MOST_EVENTS:
+            if self.is_quiet.is_set():
+                continue
             tick += 1
             fresh = [self.next_event() for _ in range(round(self.rate * TICK))]
             self.send([*self.disorder(fresh, tick), *self.held_until(tick)])

@@ -4,6 +4,7 @@ A file named `trap` in the folder $CHAOS_FOLDER holds "STEP SIGNAL". The worker 
 signal the next time a checkpoint reaches the step. $CHAOS_WITHOUT is one of `SAFEGUARDS`.
 """
 
+import asyncio
 import os
 import signal
 import uuid
@@ -15,9 +16,10 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from nextpick.cli import main
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.partition import Partition
-from nextpick.streams.runtime import changelog
+from nextpick.streams.runtime import changelog, watchdog
 from nextpick.streams.runtime.consumer import InputConsumer
 from nextpick.streams.runtime.offsets import Offsets
+from nextpick.streams.runtime.watchdog import PATIENCE_SECONDS
 from nextpick.streams.state.store import Store
 from nextpick.streams.state.users import Users
 
@@ -54,6 +56,23 @@ def set_traps():
     before(Users, "changes_stored", lambda: reach("copied"))
 
 
+def stall_on_signal():
+    """SIGUSR1 ends the tasks that the group's client needs, as a fault within it would."""
+    start = InputConsumer.start
+
+    def stall(client):
+        watchdog.PATIENCE_SECONDS = 6
+        client._client._sync_task.cancel()
+        client._fetcher._fetch_task.cancel()
+
+    def start_and_listen(self):
+        watchdog.PATIENCE_SECONDS = PATIENCE_SECONDS
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, stall, self._consumer)
+        return start(self)
+
+    InputConsumer.start = start_and_listen
+
+
 def without_fencing():
     """Checkpoints stay atomic, but a new owner no longer shuts out the old one."""
     producing = changelog.producing
@@ -88,6 +107,7 @@ SAFEGUARDS = {"fencing": without_fencing, "offsets": without_offsets}
 
 if __name__ == "__main__":
     set_traps()
+    stall_on_signal()
     if missing := os.environ.get("CHAOS_WITHOUT"):
         SAFEGUARDS[missing]()
     main()

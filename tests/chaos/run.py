@@ -22,7 +22,7 @@ def disturb(brokers, folder, plan, seed, without="", events=0, rate=1000, say=pr
         site = Site(brokers, rig, seed, without)
         client, importer = Client(site), Importer(rig)
         ways = {"import": importer, "http": Poster(client)}
-        load, asker = Load(rig, seed, USERS, rate, ways), Asker(client, USERS)
+        load, asker = Load(rig, seed, USERS, rate, ways, site.is_quiet), Asker(client, USERS)
         site.resize(2)
         threads = [load, importer, ways["http"], asker]
         for thread in threads:
@@ -30,12 +30,15 @@ def disturb(brokers, folder, plan, seed, without="", events=0, rate=1000, say=pr
         try:
             faults = site.faults()
             for number, name in enumerate(plan(sorted(faults)), 1):
+                site.is_quiet.clear()
                 time.sleep(1 + 2 * site.chance.random())
                 say(f"fault {number}: {name}, after {load.events:,} events")
                 faults[name]()
                 site.steady()
                 until(lambda: all(map(client.is_served_by, site.workers.values())), what="the API")
-            until(lambda: load.events >= events, 3600, "the load")
+            if load.events < events:
+                site.is_quiet.clear()
+                until(lambda: load.events >= events, 3600, "the load")
             for thread in threads:
                 thread.finish()
             rig.settle(180)
