@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t nextpick .
 FROM python:3.11-slim AS build
 COPY . /source
-RUN python -m venv /opt/nextpick && /opt/nextpick/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/nextpick && /opt/nextpick/bin/pip install --no-cache-dir "/source[registry]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/nextpick /opt/nextpick

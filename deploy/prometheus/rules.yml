@@ -79,6 +79,14 @@ groups:
           summary: "Kafka deleted {{ $value | humanize }} input records before they were read."
           remedy: Raise the input topics' retention, and publish the lost period again if you can.
 
+      - alert: NextpickSchemaUnavailable
+        expr: nextpick_partitions_awaiting_schema > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} source partitions wait for a schema on {{ $labels.instance }}."
+          remedy: Check the Schema Registry, and the table [registry] of --sources. The log has the cause.
+
       - alert: NextpickStateUnreadable
         expr: increase(nextpick_rejections_total{reason="unreadable_state"}[15m]) > 0
         for: 1m

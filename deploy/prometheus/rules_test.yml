@@ -35,6 +35,7 @@ tests:
       - {series: 'nextpick_restarts_total{job="nextpick", instance="c"}', values: 0+1x180}
       - {series: 'nextpick_rejections_total{job="nextpick", reason="unreadable_state"}', values: 0+10x180}
       - {series: 'nextpick_expired_inputs_total{job="nextpick", instance="b"}', values: _x170 7x10}
+      - {series: 'nextpick_partitions_awaiting_schema{job="nextpick", instance="b"}', values: 1x180}
       - {series: 'nextpick_selections_total{domain="app", model="habit", role="served"}', values: 0+100x180}
       - {series: 'nextpick_selections_total{domain="app", model="mru", role="shadow"}', values: 0+100x180}
       - {series: 'nextpick_reciprocal_rank_total{domain="app", model="habit", role="served"}', values: 0+30x180}
@@ -49,6 +50,7 @@ tests:
           - {labels: '{alertname="NextpickCheckpointStuck"}', value: 2}
           - {labels: '{alertname="NextpickRejections"}', value: 1}
           - {labels: '{alertname="NextpickInputExpired"}', value: 1}
+          - {labels: '{alertname="NextpickSchemaUnavailable"}', value: 1}
           - {labels: '{alertname="NextpickStateUnreadable"}', value: 1}
           - {labels: '{alertname="NextpickAccuracyBelowMru"}', value: 1}
     alert_rule_test:

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from itertools import islice
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
@@ -27,6 +28,7 @@ from nextpick.streams.state.store import Changes, Store
 log = logging.getLogger(__name__)
 
 _PARTITIONS = "partitions"  # A header on every record.
+_SAMPLED_USERS = 8
 
 
 class Changelog:
@@ -104,13 +106,14 @@ class Changelog:
         return Position.decode(position) if position else None, offset, erasures
 
     def _check_place(self, changes: Changes) -> None:
-        """One user of a batch is enough, as a copy by key moves nearly all of them."""
-        stored = next((v for key, v in changes.items() if v and key.startswith(HEAD)), b"")
-        with suppress(Refusal):
-            head = decode_head(stored)
-            placement = placement_of(head.user) if head.user else head.placement
-            if placement is not None and placement % self._partitions != self._at.partition:
-                raise self._misplaced()
+        """A few users of a batch are enough, as a copy by key moves most of them."""
+        heads = (value for key, value in changes.items() if value and key.startswith(HEAD))
+        for stored in islice(heads, _SAMPLED_USERS):
+            with suppress(Refusal):
+                head = decode_head(stored)
+                placement = placement_of(head.user) if head.user else head.placement
+                if placement is not None and placement % self._partitions != self._at.partition:
+                    raise self._misplaced()
 
     def _misplaced(self) -> NextpickError:
         return NextpickError(

@@ -7,8 +7,9 @@ from kafka.admin import ConfigResource
 from tests.chaos.faults import Site
 from tests.chaos.load import Load
 from tests.chaos.verdict import judge
-from tests.chaos.ways import Asker, Client, Importer, Poster
+from tests.chaos.ways import Asker, Client, Importer, Poster, Source
 from tests.rig import Rig, until
+from tests.sources import topics
 
 PARTITIONS, USERS = 6, 300
 
@@ -20,9 +21,10 @@ def disturb(brokers, folder, plan, seed, without="", events=0, rate=1000, say=pr
         with rig.admin() as admin:
             admin.alter_configs([ConfigResource("topic", rig.topics.state, eager)])
         site = Site(brokers, rig, seed, without)
-        client, importer = Client(site), Importer(rig)
-        ways = {"import": importer, "http": Poster(client)}
+        client, importer, source = Client(site), Importer(rig), Source(rig)
+        ways = {"import": importer, "http": Poster(client), "source": source}
         load, asker = Load(rig, seed, USERS, rate, ways, site.is_quiet), Asker(client, USERS)
+        site.flags = [source.flag]
         site.resize(2)
         threads = [load, importer, ways["http"], asker]
         for thread in threads:
@@ -39,9 +41,9 @@ def disturb(brokers, folder, plan, seed, without="", events=0, rate=1000, say=pr
             if load.events < events:
                 site.is_quiet.clear()
                 until(lambda: load.events >= events, 3600, "the load")
-            for thread in threads:
-                thread.finish()
-            rig.settle(180)
+            for way in (*threads, source):
+                way.finish()
+            topics.settle(rig, source.topic, seconds=180)
         finally:
             brokers.plugged.set()
             for thread in threads:

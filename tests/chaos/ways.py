@@ -11,7 +11,9 @@ from pathlib import Path
 
 import msgspec
 
+from tests.chaos.load import new_producer
 from tests.rig import nextpick
+from tests.sources import topics
 
 TOKEN = "chaos"
 # A reply that takes longer is a hang. The API itself waits up to 5 s for Kafka to take a record.
@@ -64,6 +66,44 @@ class Importer(Way):
                     return
                 time.sleep(2)
             raise AssertionError(run.stderr)
+
+
+class Source:
+    """A company's topic, with five partitions, no keys, and records of its own shape."""
+
+    FILE = """
+        [[source]]
+        topic = "{topic}"
+        where = {{ type = "app" }}
+        set = {{ tz_offset_minutes = 0 }}
+        fields = {{ user = "userId", timestamp = "at", item = "data.name", wifi = "data.wifi" }}
+
+        [[source]]
+        topic = "{topic}"
+        where = {{ type = "call" }}
+        set = {{ tz_offset_minutes = 0 }}
+        fields = {{ user = "userId", timestamp = "at", contact = "data.name", direction = "way" }}
+    """
+
+    def __init__(self, rig):
+        self.topic = f"{rig.prefix}-company"
+        self.flag = topics.flag(rig, self.FILE.format(topic=self.topic))
+        self.producer = new_producer(rig)
+        with rig.admin() as admin:
+            replicas = len(admin.describe_cluster()["brokers"])
+            spec = {"num_partitions": topics.PARTITIONS, "replication_factor": min(3, replicas)}
+            admin.create_topics({self.topic: spec}, wait_for_metadata=True)
+
+    def send(self, events):
+        for event in events:
+            data = {"name": event.item, "wifi": event.wifi}
+            record = {"type": event.domain, "userId": event.user, "at": event.time, "data": data}
+            self.producer.produce(self.topic, json.dumps(record | {"way": event.direction}))
+        self.producer.poll(0)
+        return []
+
+    def finish(self):
+        assert not self.producer.flush(400)
 
 
 class Client:
