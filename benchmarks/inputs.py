@@ -83,6 +83,8 @@ def cost(broker, kind, events):
         worker.process.send_signal(signal.SIGCONT)
         until(lambda: count() >= len(events), 1800)
         spent = cpu_seconds(worker.process) - cpu, time.perf_counter() - wall
+        if late := worker.metric("late_events_total"):
+            say(f"  {kind}: {late / len(events):.1%} of the events came late")
     return Cost(*(seconds * 1e6 / (len(events) - WARM_UP) for seconds in spent))
 
 

@@ -8,7 +8,7 @@ from nextpick.streams.app import App
 from nextpick.streams.handlers import commands, events, imports, routing
 from nextpick.streams.handlers.context import PartitionContext, Received, Steps
 from nextpick.streams.runtime.scheduler import Turn
-from nextpick.streams.sources.relay import Fetch
+from nextpick.streams.sources.relay import Round
 
 
 def declare_agents(app: App) -> None:
@@ -31,11 +31,11 @@ def declare_agents(app: App) -> None:
     if app.sources is not None:
 
         @app.agent(app.sources)
-        async def map_sources(fetches: StreamT[Fetch]) -> None:
-            async for fetch in fetches:
-                async with fetch.handled():
-                    async for partition, step in fetch.steps:
-                        fetch.send(partition, step)
+        async def map_sources(rounds: StreamT[Round]) -> None:
+            async for records in rounds:
+                async with records.handled():
+                    async for partition, step in records.steps:
+                        records.send(partition, step)
 
 
 def take(record: Received, partition: PartitionContext) -> Steps:

@@ -44,9 +44,9 @@ class Value(NamedTuple):
 
 
 class Step(NamedTuple):
-    """What became of some records."""
+    """What became of some records. Each event comes with its arrival."""
 
-    events: list[tuple[Value, Event]]
+    events: list[tuple[float, Event]]
     refused: list[tuple[Value, Refusal]]
     left_out: int
 
@@ -120,7 +120,7 @@ class Converter:
     def _step(
         self, values: list[Value], refused: list[tuple[Value, Refusal]], left_out: int
     ) -> Step:
-        events: list[tuple[Value, Event]] = []
+        events: list[tuple[float, Event]] = []
         unused = [True] * len(values)
         for mapping in self._mappings:
             kept = mapping.kept(partial(_lookup, values, [v.content for v in values]), len(values))
@@ -135,7 +135,7 @@ class Converter:
         self,
         mapping: Mapping,
         values: list[Value],
-        events: list[tuple[Value, Event]],
+        events: list[tuple[float, Event]],
         refused: list[tuple[Value, Refusal]],
     ) -> None:
         count, event = len(values), self._normaliser.event
@@ -148,7 +148,7 @@ class Converter:
             try:
                 if isinstance(record, Refusal):
                     raise record
-                events.append((value, event(record, value.arrival)))
+                events.append((value.arrival, event(record, value.arrival)))
             except Refusal as refusal:
                 refused.append((value, _with_path(refusal, mapping)))
 

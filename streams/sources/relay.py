@@ -9,18 +9,20 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
 
-from nextpick.streams.kafka.batches import Batch, whole
+from nextpick.schemas.events import Event
+from nextpick.streams.kafka.batches import whole
 from nextpick.streams.kafka.connection import consuming, producing
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import Topics
 from nextpick.streams.monitoring.metrics import Metrics, Status
+from nextpick.streams.sources.backlog import Backlog, next_round
 from nextpick.streams.sources.convert import Converter, Step
 from nextpick.streams.sources.formats import Record, SchemaNeeded, Unavailable
 from nextpick.streams.sources.sender import Sender
@@ -31,13 +33,13 @@ _COMMIT_SECONDS = 1
 _PATIENCE_SECONDS = 30
 _HANDOVER_SECONDS = 5
 _REGISTRY_SECONDS = 2  # Between two tries.
-_SEND_EVENTS = 4_000
+_STEP_EVENTS = 256
 
-Offsets = dict[TopicPartition, int]
+Backlogs = dict[TopicPartition, Backlog]
 
 
-class Fetch:
-    """What one fetch brought. The agent gets these."""
+class Round:
+    """A few thousand records of one topic, in short steps. The agent gets these."""
 
     def __init__(self, steps: AsyncIterator[tuple[TopicPartition, Step]], sender: Sender) -> None:
         self.steps, self.send = steps, sender.add
@@ -56,7 +58,7 @@ class Fetch:
 
 
 class Relay(ConsumerRebalanceListener):  # type: ignore[misc]
-    """`deliver` hands a fetch to the agent."""
+    """`deliver` hands a round to the agent."""
 
     def __init__(
         self,
@@ -64,15 +66,14 @@ class Relay(ConsumerRebalanceListener):  # type: ignore[misc]
         converters: dict[str, Converter],
         metrics: Metrics,
         session_seconds: float,
-        deliver: Callable[[str, Fetch], Awaitable[None]],
+        deliver: Callable[[str, Round], Awaitable[None]],
     ) -> None:
         self._connection, self._converters, self._metrics = connection, converters, metrics
         self._session_seconds, self._deliver = session_seconds, deliver
         self._consumer: AIOKafkaConsumer
         self._outbox: Outbox
-        # The next offset of each partition. A rebalance replaces the dict, which ends older work.
-        self._next: Offsets = {}
-        self._committed: Offsets = {}
+        self._backlogs: Backlogs = {}  # A rebalance replaces the dict, which ends older work.
+        self._committed: dict[TopicPartition, int] = {}
         self._waiting: dict[TopicPartition, asyncio.Task[None]] = {}
         self._lag = Counter[str]()
         self._warned = -math.inf
@@ -113,71 +114,93 @@ class Relay(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         """If this commit fails, the next owner repeats a little work."""
-        reached, self._next, self._lag = self._next, {}, Counter()
+        backlogs, self._backlogs, self._lag = self._backlogs, {}, Counter()
         while self._waiting:
             self._waiting.popitem()[1].cancel()
         with suppress(errors.KafkaError, TimeoutError):
-            await asyncio.wait_for(self._commit(reached), _HANDOVER_SECONDS)
+            await asyncio.wait_for(self._commit(backlogs), _HANDOVER_SECONDS)
 
     async def _relay(self, sender: Sender) -> None:
-        due = 0.0
+        due, is_busy = 0.0, False
         while True:
-            fetched, reached = await self._fetch(), self._next
-            if fetched:
-                fetch = Fetch(self._steps(fetched, reached, sender.outbox), sender)
-                await self._deliver(next(iter(fetched)).topic, fetch)
-                await fetch.done
+            backlogs, is_busy = await self._fetch(0 if is_busy else 100), False
+            for topic in self._converters:
+                taken = next_round({at: b for at, b in backlogs.items() if at.topic == topic})
+                if taken:
+                    work, is_busy = Round(self._steps(taken, backlogs, sender.outbox), sender), True
+                    await self._deliver(topic, work)
+                    await work.done
             if time.monotonic() > due:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
-                    await self._take_stock(reached)
+                    await self._take_stock(backlogs)
                 due = time.monotonic() + _COMMIT_SECONDS
 
-    async def _fetch(self) -> dict[TopicPartition, list[Any]]:
-        """A partition with no offset, or with one that has expired, is read from its start."""
-        consumer = self._consumer
+    async def _fetch(self, milliseconds: int) -> Backlogs:
+        """Add to the backlogs. After a rebalance, they start at the committed offsets."""
+        consumer, fetched, lost = self._consumer, {}, {}
         try:
-            fetched: dict[TopicPartition, list[Any]] = await consumer.getmany(timeout_ms=100)
-            return fetched
+            fetched = await consumer.getmany(timeout_ms=milliseconds)
         except errors.NoOffsetForPartitionError as error:
-            wanted = {error.args[0]: math.inf}
+            lost = {error.args[0]: math.inf}
         except errors.OffsetOutOfRangeError as error:
-            wanted = error.args[0]
-        reached = self._next
-        for at, first in (await consumer.beginning_offsets(list(wanted))).items():
-            if reached is self._next:
-                consumer.seek(at, first)
-                reached[at] = first
-                if (lost := first - wanted[at]) > 0:
-                    log.error("%d offsets of %s expired before they were read", lost, at.topic)
-                    self._metrics.expired_inputs += lost
-        return {}
+            lost = error.args[0]
+        backlogs = self._backlogs
+        for at in backlogs.keys() - consumer.assignment():
+            del backlogs[at]
+        for at in consumer.assignment():
+            backlog = backlogs.get(at) or backlogs.setdefault(at, Backlog())
+            backlog.batches.extend(fetched.get(at, ()))
+            if (end := consumer.last_stable_offset(at)) is not None:
+                position = await consumer.position(at)  # It is known, so this does not wait.
+                backlog.has_more = position < end
+                if backlog.is_empty and backlog.next is not None:
+                    backlog.next = position  # That passes transaction markers too.
+            (consumer.pause if backlog.is_full else consumer.resume)(at)
+        for at in fetched:
+            if backlogs[at].next is None and backlogs is self._backlogs:
+                backlogs[at].next = await consumer.committed(at) or 0  # It may be inside a batch.
+        if lost:
+            await self._start_over(lost, backlogs)
+        return backlogs if backlogs is self._backlogs else {}
+
+    async def _start_over(self, wanted: dict[TopicPartition, Any], backlogs: Backlogs) -> None:
+        """A partition with no offset, or with one that has expired, is read from its start."""
+        for at, first in (await self._consumer.beginning_offsets(list(wanted))).items():
+            count, is_empty = first - wanted[at], at in backlogs and backlogs[at].is_empty
+            # A topic that was made again has lower offsets, so its old records must go first.
+            if backlogs is self._backlogs and (is_empty or count > 0):
+                self._consumer.seek(at, first)
+                if count > 0:
+                    log.error("%d offsets of %s expired before they were read", count, at.topic)
+                    self._metrics.expired_inputs += count
+                if is_empty:
+                    backlogs[at].next = first
 
     async def _steps(
-        self, fetched: dict[TopicPartition, list[Any]], reached: Offsets, outbox: Outbox
+        self, taken: dict[TopicPartition, list[Record]], backlogs: Backlogs, outbox: Outbox
     ) -> AsyncIterator[tuple[TopicPartition, Step]]:
-        """The caller adds each to the outbox before it asks for the next."""
-        unsent = 0
-        for at, batches in fetched.items():
-            if reached is not self._next:
-                return
-            start = reached[at] if at in reached else await self._consumer.committed(at) or 0
+        """The caller adds each to the outbox before it asks for the next. Events come last."""
+        events: list[tuple[float, Event]] = []
+        ends = {}
+        for at, records in taken.items():
+            ends[at] = records[-1].offset + 1
             try:
-                for step in self._converters[at.topic].steps(_records(batches, start)):
-                    yield at, step
-                    unsent += len(step.events) + 100 * len(step.refused)  # Those can be large.
-                    if unsent >= _SEND_EVENTS:
-                        unsent = 0
-                        await outbox.send()  # It waits while Kafka is behind.
+                for step in self._converters[at.topic].steps(records):
+                    events += step.events
+                    yield at, step._replace(events=[])
                     await asyncio.sleep(0)
-                    if reached is not self._next:
+                    if backlogs is not self._backlogs:
                         return
-                reached[at] = batches[-1].offset + 1
             except SchemaNeeded as needed:
-                reached[at] = needed.offset
-                self._consumer.seek(at, needed.offset)
-                self._consumer.pause(at)
+                ends[at], backlogs[at].awaits_schema = needed.offset, True
                 self._waiting[at] = asyncio.create_task(self._await_schema(at, needed))
-        await outbox.send()
+        events.sort(key=lambda pair: pair[1].time)
+        for start in range(0, len(events), _STEP_EVENTS):
+            yield at, Step(events[start : start + _STEP_EVENTS], [], 0)
+            await asyncio.sleep(0)
+        for at, end in ends.items():
+            backlogs[at].done(end)
+        await outbox.send()  # It waits while Kafka is behind.
 
     async def _await_schema(self, at: TopicPartition, needed: SchemaNeeded) -> None:
         """Only this partition waits, for as long as it takes."""
@@ -191,31 +214,21 @@ class Relay(ConsumerRebalanceListener):  # type: ignore[misc]
                     log.warning("%s waits: %s", at.topic, error)
             await asyncio.sleep(_REGISTRY_SECONDS)
         del self._waiting[at]
-        self._consumer.resume(at)
+        self._backlogs[at].awaits_schema = False
 
-    async def _take_stock(self, reached: Offsets) -> None:
-        """Between two fetches, when all that was fetched has been sent."""
+    async def _take_stock(self, backlogs: Backlogs) -> None:
         consumer, lag = self._consumer, Counter(dict.fromkeys(self._converters, 0))
         ends = await consumer.end_offsets(list(self._waiting)) if self._waiting else {}
-        for at in consumer.assignment() if reached is self._next else ():
-            if (end := ends.get(at, consumer.highwater(at))) is not None:
-                reached[at] = await consumer.position(at)  # That passes transaction markers too.
-                lag[at.topic] += max(0, end - reached[at])
+        for at, backlog in backlogs.items() if backlogs is self._backlogs else ():
+            if backlog.next is not None:
+                lag[at.topic] += max(0, ends.get(at, consumer.highwater(at) or 0) - backlog.next)
         self._lag = lag
         with suppress(errors.CommitFailedError, errors.IllegalStateError):  # A rebalance has begun.
-            await self._commit(reached)
+            await self._commit(backlogs)
 
-    async def _commit(self, reached: Offsets) -> None:
-        offsets = {at: reached[at] for at in self._consumer.assignment() if at in reached}
+    async def _commit(self, backlogs: Backlogs) -> None:
+        offsets = {at: each.next for at, each in backlogs.items() if each.next is not None}
         if offsets and offsets != self._committed:
             await self._outbox.flush()
             await self._consumer.commit(offsets)
             self._committed = offsets
-
-
-def _records(batches: list[Any], start: int) -> Iterator[Record]:
-    """Only one batch at a time is inflated."""
-    for batch in batches:
-        for record in batch.records() if isinstance(batch, Batch) else [batch]:
-            if record.offset >= start:
-                yield record

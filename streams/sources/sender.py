@@ -20,9 +20,9 @@ class Sender:
     def add(self, source: TopicPartition, step: Step) -> None:
         """An event keeps its first arrival, so that a `forget` holds against it."""
         add, topics, count = self.outbox.add, self._topics, self._partitions
-        for value, event in step.events:
+        for arrival, event in step.events:
             topic = topics.usage if event.direction is None else topics.calls
-            headers = [(ARRIVAL, b"%d" % round(value.arrival * 1000))]
+            headers = [(ARRIVAL, b"%d" % round(arrival * 1000))]
             user = event.user
             add(
                 topic,

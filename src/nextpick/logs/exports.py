@@ -11,6 +11,7 @@ from nextpick.logs.choices import Doubts
 from nextpick.logs.log import Unreadable
 from nextpick.logs.settings import Reading
 from nextpick.schemas.mapping import Columns
+from nextpick.schemas.normaliser import user_id
 from nextpick.schemas.records import Action
 
 # For each row, why it is left out, or None.
@@ -90,7 +91,7 @@ def _aware_calls(fields: Columns, known: Known) -> Omissions:
     """An iPhone's rows are stages of a call, and name no contact. Only its last stage shows it."""
     types, devices = (
         _codes(fields["direction"]),
-        [normalize("NFC", str(user).strip()) for user in fields["user"]],
+        [user_id(user) for user in fields["user"]],
     )
     known.iphones.update(d for d, code in zip(devices, types, strict=True) if code == _AWARE_IPHONE)
     known.doubts.wait(until=bool)  # That is never true, so the whole file is seen first.
