@@ -1,6 +1,5 @@
 """Time and memory of each model, measured through a profile that runs only that model."""
 
-import random
 import tracemalloc
 from statistics import fmean
 from time import perf_counter
@@ -14,9 +13,6 @@ from nextpick.models.user.domain import Domain
 from nextpick.models.user.profile import Profile
 from nextpick.schemas.events import Event
 
-_SAMPLE_EVENTS = 20_000
-_SAMPLE_USERS = 200
-
 
 class Cost(NamedTuple):
     """Seconds for each list and each event, and the mean bytes of a user at the end of the log."""
@@ -25,15 +21,6 @@ class Cost(NamedTuple):
     learn: float
     memory: float
     stored: float
-
-
-def sample(users: list[Timeline], seed: int) -> list[Timeline]:
-    chosen, size = [], 0
-    for timeline in random.Random(seed).sample(users, min(len(users), _SAMPLE_USERS)):
-        if size < _SAMPLE_EVENTS:
-            chosen.append(timeline)
-            size += len(timeline)
-    return chosen
 
 
 def cost(name: str, users: list[Timeline], plan: Plan) -> Cost:
@@ -50,10 +37,11 @@ def cost(name: str, users: list[Timeline], plan: Plan) -> Cost:
     for profile, events in zip(profiles, users, strict=True):
         play(profile, events, observe)
     learning = perf_counter() - start - sum(ranking)
-    stored = list(map(snapshot.dump, profiles))
-    snapshot.load("", config, stored[0])  # What the first load sets up belongs to no user.
+    cached = list(map(snapshot.pack, profiles))  # As a worker holds a user: without the journal.
+    stored = fmean(len(snapshot.dump(profile)) for profile in profiles)
+    Profile("", config, snapshot.unpack(cached[0]))  # What the first load sets up is no user's.
     tracemalloc.start()
-    profiles = [snapshot.load("", config, state) for state in stored]
+    profiles = [Profile("", config, snapshot.unpack(state)) for state in cached]
     memory = tracemalloc.get_traced_memory()[0] / len(profiles)
     tracemalloc.stop()
-    return Cost(fmean(ranking), learning / sum(map(len, users)), memory, fmean(map(len, stored)))
+    return Cost(fmean(ranking), learning / sum(map(len, users)), memory, stored)

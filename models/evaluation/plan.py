@@ -13,14 +13,6 @@ from nextpick.schemas.errors import NextpickError
 
 WITH_PRIOR = "habit"
 
-_POWERS = ",".join(f"{10 ** (half / 2):.6g}" for half in range(-6, 1))
-# The grids of the app paper's section 6.
-PAPER_SWEEPS = (
-    f"cll.rate={_POWERS}",
-    f"wd.decay={_POWERS}",
-    "knn.k=1,3,5,10,20,40,80,160,320,640,1280,2560",
-)
-
 
 class Trial(NamedTuple):
     """One pass over a user's events. `labels` names the result of each model that is scored."""
@@ -55,11 +47,6 @@ class Plan:
                 "only the reply to a request is filled: use --fill with --moment now"
             )
         self.trials(self.tuning)
-
-    def add_paper_sweeps(self) -> None:
-        """The app paper's, for the models that are scored, unless the user gave other values."""
-        usual = (entry for entry in PAPER_SWEEPS if model_of(entry) in self.models)
-        self.sweeps = dict(map(_sweep, usual)) | self.sweeps
 
     def config(self, names: list[str], tuning: Tuning | None = None) -> ModelConfig:
         """Runs these models for every user."""

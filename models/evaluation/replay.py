@@ -1,5 +1,6 @@
 """Plays users' events through their profiles, and notes where each selection stood in each list."""
 
+import random
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -46,6 +47,16 @@ def timelines(events: Iterable[Event]) -> list[Timeline]:
     for event in events:
         by_user[event.user].append(event)
     return sorted(by_user.values(), key=lambda timeline: (-len(timeline), timeline[0].user))
+
+
+def sample(users: Iterable[Timeline], events: int, seed: int) -> list[Timeline]:
+    """Users at random, until they have this many events."""
+    chosen, size, rest = [], 0, list(users)
+    random.Random(seed).shuffle(rest)
+    while rest and size < events:
+        chosen.append(rest.pop())
+        size += len(chosen[-1])
+    return chosen
 
 
 def batches(users: Iterable[Timeline]) -> Iterator[list[Timeline]]:

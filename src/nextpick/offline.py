@@ -49,7 +49,6 @@ def evaluate(
     models: ModelName | Sequence[ModelName] = "all",
     *,
     jobs: int | None = 1,
-    paper_sweeps: bool = False,
     **options: Unpack[EvaluationOptions],
 ) -> Evaluation:
     """Score models on logs: rank before each selection, then learn it.
@@ -65,16 +64,12 @@ def evaluate(
     refuse_rest(given)
     log = read_logs(inputs, normaliser, reading)
     warn_of_refusals(log)
-    return evaluate_log(log, inputs, plan, paper_sweeps)
+    return evaluate_log(log, inputs, plan)
 
 
 def evaluate_log(
-    log: Log, inputs: Sequence[Input], plan: Plan, paper_sweeps: bool, progress: Progress = silently
+    log: Log, inputs: Sequence[Input], plan: Plan, progress: Progress = silently
 ) -> Evaluation:
-    """The app paper's sweeps are run only on a log that has usage."""
-    domain = plan.settings.domain
-    if paper_sweeps and any(not e.direction and domain in (None, e.domain) for e in log.events):
-        plan.add_paper_sweeps()
     names = [path.name for path in _files(inputs)] or ["a table"]
     return Evaluation(run(log.events, plan, progress), log, names, progress)
 

@@ -1,10 +1,13 @@
 """The app paper's analyses. They compare models, in any domain."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nextpick.models.evaluation import costs, statistics, text
 from nextpick.models.evaluation.outcomes import named_measures, recall_at
-from nextpick.models.evaluation.plan import model_of
+from nextpick.models.evaluation.plan import Plan, model_of
+from nextpick.models.evaluation.replay import sample
 from nextpick.models.evaluation.report import drawing
 from nextpick.models.evaluation.report.drawing import (
     Section,
@@ -14,13 +17,23 @@ from nextpick.models.evaluation.report.drawing import (
     panels,
     rows_height,
 )
-from nextpick.models.evaluation.results import Progress, Results
+from nextpick.models.evaluation.results import Progress, Results, run
 from nextpick.models.evaluation.text import TextTable, counted
+from nextpick.models.registry import BASELINE
 
 MEASURES = named_measures([6])
 _TITLES = list(map(text.title_of, MEASURES))
 _LENGTHS = range(1, 16)
 _SHORTEST_CURVE = 20
+_TIMED_EVENTS, _TIMED_USERS, _SWEPT_EVENTS = 20_000, 200, 100_000
+
+_POWERS = ",".join(f"{10 ** (half / 2):.6g}" for half in range(-6, 1))
+# The grids of the app paper's section 6.
+_SWEEPS = (
+    f"cll.rate={_POWERS}",
+    f"wd.decay={_POWERS}",
+    "knn.k=1,3,5,10,20,40,80,160,320,640,1280,2560",
+)
 
 
 def sections(results: Results, progress: Progress) -> list[Section]:
@@ -31,6 +44,7 @@ def sections(results: Results, progress: Progress) -> list[Section]:
         _learning(results),
         _recall_by_length(results),
         *(_sweep(results, target) for target in results.plan.sweeps),
+        *_paper_sweeps(results, progress),
         _costs(results, progress),
     ]
 
@@ -114,7 +128,7 @@ def _learning(results: Results) -> Section:
 
 def _costs(results: Results, progress: Progress) -> Section:
     plan, rows = results.plan, []
-    users = costs.sample(list(results.timelines.values()), plan.settings.seed)
+    users = sample(results.timelines.values(), _TIMED_EVENTS, plan.settings.seed)[:_TIMED_USERS]
     for model in progress(results.ranked, len(plan.models), "Timing models"):
         rank, learn, memory, stored = costs.cost(model, users, plan)
         figures = rank * 1e6, learn * 1e6, memory / 1000, stored / 1000
@@ -129,7 +143,35 @@ def _costs(results: Results, progress: Progress) -> Section:
     return Section("Time and memory", "table 5", note, None, [table])
 
 
-def _sweep(results: Results, target: str) -> Section:
+def _paper_sweeps(results: Results, progress: Progress) -> list[Section]:
+    """Each value takes a pass of its own, so they run on a sample of the users with usage."""
+    plan, only = results.plan, results.plan.settings.domain
+    sweeps = tuple(
+        entry
+        for entry in _SWEEPS
+        if model_of(entry) in plan.models and entry.partition("=")[0] not in plan.sweeps
+    )
+    if not sweeps:
+        return []
+    users = [
+        timeline
+        for timeline in results.timelines.values()
+        if any(not event.direction and only in (None, event.domain) for event in timeline)
+    ]
+    if not users:
+        return [Section("The app paper's sweeps", "", "no usage was scored", left_out=True)]
+    chosen = sample(users, _SWEPT_EVENTS, plan.settings.seed)
+    alone = replace(plan.settings, models=BASELINE, baseline=BASELINE, cross_validate=None)
+    swept = run(
+        [event for timeline in chosen for event in timeline],
+        Plan(replace(alone, sweep=sweeps, fill=False), plan.tuning, plan.zone),
+        progress,
+    )
+    whose = f" It ran on {len(chosen):,} of the {counted(len(results.timelines), 'user')}."
+    return [_sweep(swept, target, whose) for target in swept.plan.sweeps]
+
+
+def _sweep(results: Results, target: str, whose: str = "") -> Section:
     values, baseline = results.plan.sweeps[target], results.plan.baseline
     labels, x = [f"{target}={value}" for value in values], range(len(values))
     figure, row = panels(_TITLES, 2.9)
@@ -143,7 +185,7 @@ def _sweep(results: Results, target: str) -> Section:
     best = max(labels, key=lambda label: results.summary.estimate(label).mean)
     note = f"MRR is highest at {best}. That is chosen on the scored users, so it flatters a little."
     table = text.sweep(results, target)
-    return Section(table.title, "figure 4, section 6", note, image(figure), [table])
+    return Section(table.title, "figure 4, section 6", note + whose, image(figure), [table])
 
 
 def _short(value: str) -> str:

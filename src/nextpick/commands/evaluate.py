@@ -50,7 +50,7 @@ def evaluate(
     with suppress(BrokenPipeError):
         click.echo(losses.getvalue(), nl=False, err=True)
     gc.freeze()  # Otherwise a collection in a forked process copies all that it inherited.
-    scored = evaluate_log(log, logs.paths, plan, report is not None, progress)
+    scored = evaluate_log(log, logs.paths, plan, progress)
     try:
         if as_json:
             click.echo(json_text(document(scored.results)))
