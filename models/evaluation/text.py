@@ -51,7 +51,8 @@ def grounds(results: Results) -> list[str]:
     found, summary, users = results.verdict, results.summary, len(results.scored.users)
     best, baseline, lines = found.best, found.baseline, []
     if found.p_value is not None:
-        gain = summary.difference(best, baseline)
+        gain, loss = summary.difference(best, baseline), summary.difference(baseline, best)
+        better, worse = (round(each.users_above * users) for each in (gain, loss))
         mrr, first, six = (
             [summary.estimate(model, measure).mean for model in (best, baseline)]
             for measure in (MRR, "recall@1", "recall@6")
@@ -60,7 +61,7 @@ def grounds(results: Results) -> list[str]:
             f"{best} has an MRR of {mrr[0]:.3f} against {mrr[1]:.3f}, a lead of {_lead(gain)}.",
             f"The choice is first in {first[0]:.0%} of its lists against {first[1]:.0%}, "
             f"and among the first 6 in {six[0]:.0%} against {six[1]:.0%}.",
-            f"It is better for {round(gain.users_above * users):,} of {counted(users, 'user')}.",
+            f"It is better for {better:,} of {counted(users, 'user')}, and worse for {worse:,}.",
             f"Chance alone gives such a lead {_how_often(found.p_value)}.",
         ]
         if not found.across_users:
@@ -70,6 +71,9 @@ def grounds(results: Results) -> list[str]:
     if found.runner_up and (found.runner_up != baseline):
         behind = _lead(summary.difference(best, found.runner_up))
         lines.append(f"Next best is {found.runner_up}, which {best} leads by {behind}.")
+    by_domain = results.verdict_by_domain.items()
+    if others := [f"{v.serve} in {domain}" for domain, v in by_domain if v.serve != found.serve]:
+        lines.append(f"Taken alone, some domains get another verdict: {', '.join(others)}.")
     return lines
 
 
@@ -93,8 +97,8 @@ def facts(results: Results) -> list[str]:
         f" ({part} of each user's), at the moment {settings.moment}."
     ]
     if results.users_left_out:
-        least = counted(settings.min_events, "selection")
-        lines.append(f"Left out {counted(results.users_left_out, 'user')} with under {least}.")
+        least = f"under {settings.min_events:,}" if settings.min_events > 1 else "no"
+        lines.append(f"Left out {counted(results.users_left_out, 'user')} with {least} selections.")
     if results.unlearned:
         lines.append(not_learned(results.unlearned))
     if len(results.domains) > 1:
@@ -114,7 +118,7 @@ def facts(results: Results) -> list[str]:
 def by_domain(results: Results) -> list[TextTable]:
     """A worker can serve another model in each domain."""
     rows = [
-        [domain, v.serve, v.best, f"{v.gain:+.4f}", _figure(v.p_value, ".3f")]
+        [domain, v.serve, v.best, f"{v.gain:+.4f}", _figure(v.p_value, ".2g")]
         for domain, v in results.verdict_by_domain.items()
     ]
     header = ["Domain", "Serve", "Best", f"MRR less {results.plan.baseline}", "p"]

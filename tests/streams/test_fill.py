@@ -1,5 +1,6 @@
 """Popular items in a partition's table, and through real workers with the Python client."""
 
+import os
 import random
 
 import pytest
@@ -122,9 +123,12 @@ def test_the_client_gets_from_a_worker_what_a_recommender_gives(kafka, tmp_path,
     url, asked = f"http://127.0.0.1:{free_port()}", {"fill": True, "timestamp": T0 + 9999}
     monkeypatch.setenv("NEXTPICK_API_TOKEN", "a-token-for-this-test-only")
     monkeypatch.setenv("API_URL", url)
-    flag, local = f"--api-port={url.rpartition(':')[2]}", Recommender()
+    (tmp_path / "hourly.py").write_text(*blocks("python"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    flags = f"--api-port={url.rpartition(':')[2]}", "--model=site=hourly:Hourly"
+    local = Recommender()
     with Rig(kafka.address, tmp_path, partitions=1) as rig, Client(url, timeout=180) as client:
-        worker = rig.create().worker(flag)  # The client waits for it to start.
+        worker = rig.create().worker(*flags)  # The client waits for it to start.
         for service in (client, local):
             service.learn([*crowd(), usage("a/..", 0, "chat"), usage("a/..", 9, "news")])
         rig.settle()
@@ -138,9 +142,14 @@ def test_the_client_gets_from_a_worker_what_a_recommender_gives(kafka, tmp_path,
         with pytest.raises(Refusal, match="k"):
             client.predict("u0", k=0)
 
+        client.learn([usage("own", n, item, domain="site") for n, item in enumerate("aab")])
+        rig.settle()
+
         worker.stop()
-        rig.worker(flag)  # It has an empty disk, and so reads the changelog.
+        rig.worker(*flags)  # It has an empty disk, and so reads the changelog.
         assert client.predict("a/..", **asked).items == expected
+        own = client.predict("own", domain="site", timestamp=T0 + 9)
+        assert (own.model, own.items[0].item, own.items[0].score) == ("hourly:Hourly", "a", 2.2)
         assert client.forget("u0") == local.forget("u0")
         assert client.predict("new", **asked).items == []
         run_examples(block for block in blocks("pycon") if "Client" in block)

@@ -210,7 +210,9 @@ def test_one_user_gets_a_verdict_that_speaks_only_for_them():
 
 def test_each_domain_has_its_own_verdict():
     runs = "".join(item * 6 for item in "abcd" * 8)
-    found = evaluated(favouring(1) + uses(runs, "u0", "site", 200), "mfu").verdict_by_domain
+    results = evaluated(favouring(1) + uses(runs, "u0", "site", 200), "mfu")
+    found = results.verdict_by_domain
+    assert text.grounds(results)[-1].endswith("another verdict: mfu in app.")
     assert {domain: each.serve for domain, each in found.items()} == {"app": "mfu", "site": "mru"}
 
 
