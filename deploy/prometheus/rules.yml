@@ -2,10 +2,10 @@ groups:
   - name: nextpick-records
     rules:
       - record: domain_model_role:nextpick_selections:increase1h
-        expr: sum by (domain, model, role) (increase(nextpick_selections_total[1h]))
+        expr: sum by (domain, model, role) (increase(nextpick_selections_total{moment!="candidates"}[1h]))
       - record: domain_model_role:nextpick_mrr:ratio1h
         expr: >
-          sum by (domain, model, role) (increase(nextpick_reciprocal_rank_total[1h]))
+          sum by (domain, model, role) (increase(nextpick_reciprocal_rank_total{moment!="candidates"}[1h]))
           / (domain_model_role:nextpick_selections:increase1h > 0)
       - record: job:nextpick_lag_records:sum
         expr: sum by (job) (nextpick_lag_records)

@@ -18,6 +18,8 @@ tests:
       - {series: 'nextpick_selections_total{domain="app", model="mru", role="shadow"}', values: 0+100x180}
       - {series: 'nextpick_reciprocal_rank_total{domain="app", model="habit", role="served"}', values: 0+50x180}
       - {series: 'nextpick_reciprocal_rank_total{domain="app", model="mru", role="shadow"}', values: 0+40x180}
+      - {series: 'nextpick_selections_total{domain="app", model="habit", role="served", moment="candidates"}', values: 0+100x180}
+      - {series: 'nextpick_reciprocal_rank_total{domain="app", model="habit", role="served", moment="candidates"}', values: 0+90x180}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 3h, exp_samples: []}
       - expr: round(100 * domain_model_role:nextpick_mrr:ratio1h{role="served"})
