@@ -38,6 +38,7 @@ class Partition:
         self.is_paused = True  # It then begins no record.
         self._changelog = changelog
         self._turn = asyncio.Lock()
+        self._is_unsaved = False  # Whether a checkpoint has taken changes, and not stored them.
         self._scrubbing: asyncio.Task[None] | None = None
         self._next_sweep = self._write_by = 0.0
         live = context.topics.inputs
@@ -132,6 +133,8 @@ class Partition:
     async def checkpoint(self, resumed: Callable[[], None], even_unchanged: bool) -> None:
         """docs/guarantees.md says what a failure at each step does."""
         async with self._turn:
+            if self._is_unsaved:  # This one would store the offsets without that one's users.
+                raise ConnectionAbortedError("the checkpoint before this one did not end")
             await self._finish_record()
             resumed()
             context, started = self.context, time.monotonic()
@@ -142,6 +145,7 @@ class Partition:
             offsets = {topic: at for lane in self.lanes for topic, at in lane.offsets().items()}
             is_due = even_unchanged or started > self._write_by
             if changes or offsets != self.saved_offsets or is_due:
+                self._is_unsaved = True
                 position.offsets |= offsets
                 position.erasures += sum(value is None for value in changes.values())
                 frozen = msgspec.json.encode(position)
@@ -152,6 +156,7 @@ class Partition:
                 # 4. Copy them to RocksDB.
                 self.store.write(changes, position.mark(offset))
                 users.changes_stored()
+                self._is_unsaved = False
                 self.saved_offsets, self._write_by = offsets, started + _QUIET_SECONDS
                 written = sum(len(key) + len(value or b"") for key, value in changes.items())
                 context.metrics.changelog_bytes += written + len(frozen)

@@ -14,6 +14,7 @@ from functools import partial
 from itertools import islice
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError
 
 from nextpick.models.user import snapshot
 from nextpick.schemas.errors import NextpickError, Refusal
@@ -54,11 +55,16 @@ class Changelog:
 
     async def commit(self, changes: Changes, position: bytes) -> int:
         """Write all or nothing, and return the position's offset. Raises once fenced."""
-        await self._producer.begin_transaction()
-        for key, value in (*changes.items(), (POSITION, position)):
-            self._outbox.add(self._at.topic, self._at.partition, key, value, headers=self._headers)
-        await self._outbox.flush()
-        await self._producer.commit_transaction()
+        try:
+            await self._producer.begin_transaction()
+            for key, value in (*changes.items(), (POSITION, position)):
+                self._outbox.add(
+                    self._at.topic, self._at.partition, key, value, headers=self._headers
+                )
+            await self._outbox.flush()
+            await self._producer.commit_transaction()
+        except AssertionError:  # How aiokafka says that the producer failed a moment ago.
+            raise KafkaError("the transaction cannot go on") from None
         return self._outbox.last_offset
 
     async def restore(

@@ -6,21 +6,27 @@ import os
 import time
 from contextlib import suppress
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from confluent_kafka import Producer
 from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
+from nextpick.models.config import ModelConfig
+from nextpick.models.settings import Serving
 from nextpick.schemas.errors import NextpickError
 from nextpick.streams.kafka.cluster import Cluster, Unreachable
 from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import partition_of
+from nextpick.streams.partition import Partition
 from nextpick.streams.runtime import watchdog
 from nextpick.streams.runtime.changelog import Changelog
+from nextpick.streams.runtime.consumer import InputConsumer
 from nextpick.streams.state.position import POSITION
 from nextpick.streams.state.store import Store, StoreFailure, open_database
 from tests.rig import Rig, names, until, usage
+from tests.streams.bench import Bench
 
 MRU = "--model=mru"
 USERS = [f"user{n}" for n in range(20)]
@@ -148,3 +154,31 @@ def test_the_watchdog(monkeypatch, excuse):
     dog = watchdog.Watchdog(SimpleNamespace(inspect=inspect), lambda: excuse == "is well")
     with pytest.raises(EOFError if excuse else watchdog.Stalled):
         asyncio.run(dog.run())
+
+
+def test_no_checkpoint_stores_offsets_after_one_whose_users_were_dropped():
+    bench, commit = Bench(config=ModelConfig(Serving(model=("mru",)))), AsyncMock(return_value=0)
+    bench.flush = AsyncMock(side_effect=[TimeoutError, None])
+    spans = dict.fromkeys(bench.context.topics.inputs, (0, 0))
+    partition = Partition(bench.context, SimpleNamespace(commit=commit), Mock(), spans, False)
+    bench.events(usage("u", 0, "mail"))
+
+    async def two_at_once():
+        both = [partition.checkpoint(lambda: None, False) for _ in range(2)]
+        return await asyncio.gather(*both, return_exceptions=True)
+
+    assert list(map(type, asyncio.run(two_at_once()))) == [TimeoutError, ConnectionAbortedError]
+    commit.assert_not_called()
+
+
+def test_the_first_answers_after_a_silence_do_not_prove_ownership():
+    async def heard(*seconds):
+        consumer, times = InputConsumer(Connection(), None, 10, None, None), []
+        consumer.read(0, [])
+        start = consumer.heard = time.time()
+        for second in seconds:
+            consumer._hear(start + second)
+            times.append(round(consumer.heard - start, 1))
+        return times
+
+    assert asyncio.run(heard(0.1, 0.2, 9.0, 9.6, 10.2)) == [0.1, 0.2, 0.2, 0.2, 10.2]
