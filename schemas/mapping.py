@@ -20,6 +20,7 @@ from nextpick.schemas.records import Call, Usage
 SIGNAL = "context."
 ZONE = "timezone"  # No field of a record: it gives `tz_offset_minutes`.
 FIELDS = tuple(dict.fromkeys(Usage.__struct_fields__ + Call.__struct_fields__))
+_NO_CODE = {type(None), dict, list}
 
 Column = Sequence[Any]
 Columns = dict[str, Column]
@@ -75,25 +76,15 @@ def paths(place: str) -> Iterator[list[str]]:
 
 def code(value: Any) -> str:
     """A value as text, so that 2, 2.0 and "2" are one, as are true and "TRUE"."""
-    text = "" if value is None else str(value).strip()
+    text = "" if type(value) in _NO_CODE else str(value).strip()
     if text in ("True", "TRUE", "False", "FALSE"):
         return text.lower()
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
 
 
 def dig(values: Column, path: str) -> list[Any]:
-    """What each value holds at a path such as `a.b.0`, or None."""
-    steps = path.split(".")
-    found: Any = values
-    try:
-        for step in steps[:-1]:
-            found = [value[step] for value in found]
-        found = [value.get(steps[-1]) for value in found]
-    except (KeyError, TypeError, AttributeError):
-        return [_dig(value, steps) for value in values]
-    if len(steps) == 1 or None not in found:
-        return list(found)
-    return [_dig(v, steps) if at is None else at for v, at in zip(values, found, strict=True)]
+    """What each value holds at a path such as `a.b.0`, or None. A key may hold dots itself."""
+    return _dig(values, *path.split("."))
 
 
 def localise(columns: Columns, count: int, utc: bool = False) -> None:
@@ -139,31 +130,30 @@ def _joined(parts: list[Column]) -> list[str]:
 
 
 def _codes(values: Column) -> list[str]:
-    written = ["" if value is None else str(value) for value in values]
+    written = ["" if type(value) in _NO_CODE else str(value) for value in values]
     return list(map({text: code(text) for text in set(written)}.__getitem__, written))
 
 
-def _dig(value: Any, steps: list[str]) -> Any:
-    """A step is a key, which may hold dots itself, or an index. It also leads into JSON text."""
-    at = 0
-    while at < len(steps) and value is not None:
-        if type(value) is str:
-            try:
-                value = orjson.loads(value)
-            except orjson.JSONDecodeError:
-                return None
-        end = at + 1
-        if type(value) is dict:
-            key = steps[at]
-            while key not in value and end < len(steps):
-                key, end = f"{key}.{steps[end]}", end + 1
-            value = value.get(key)
-        elif type(value) in (list, tuple) and steps[at].isdecimal() and int(steps[at]) < len(value):
-            value = value[int(steps[at])]
-        else:
-            return None
-        at = end
-    return value
+def _dig(values: Column, step: str, *rest: str) -> list[Any]:
+    found = [v.get(step) if type(v) is dict else _inside(v, step) if v else None for v in values]
+    if not rest:
+        return found
+    found = _dig(found, *rest) if any(found) else [None] * len(values)
+    if None not in found:
+        return found
+    dotted = _dig(values, f"{step}.{rest[0]}", *rest[1:])
+    return [b if a is None else a for a, b in zip(found, dotted, strict=True)]
+
+
+def _inside(value: Any, step: str) -> Any:
+    """A step also leads into an array, and into JSON text."""
+    if type(value) is str:
+        with suppress(orjson.JSONDecodeError):
+            value = orjson.loads(value)
+    if type(value) is dict:
+        return value.get(step)
+    is_array = type(value) in (list, tuple)
+    return value[int(step)] if is_array and step.isdecimal() and int(step) < len(value) else None
 
 
 @lru_cache(maxsize=1024)

@@ -20,7 +20,9 @@ def instant(
     stamp: float | str, offset: int | None, zone: tzinfo | None, arrival: float
 ) -> tuple[float, int | None]:
     """Epoch seconds, and the local offset in minutes if the record tells it."""
-    if isinstance(stamp, str):
+    if isinstance(stamp, str) and ":" in stamp:  # As below, without the cost of an exception.
+        stamp, offset = _from_text(stamp, offset, zone)
+    elif isinstance(stamp, str):
         try:
             stamp = float(stamp)
         except ValueError:

@@ -7,6 +7,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import orjson
+from msgspec import Struct
 
 from nextpick.logs import rows, signals
 from nextpick.logs.cells import Cells
@@ -20,13 +21,13 @@ from nextpick.schemas.normaliser import Normaliser
 from nextpick.streams.kafka.batches import refuse_oversize
 from nextpick.streams.sources import formats
 from nextpick.streams.sources.config import HEADERS, KEY, TIMESTAMP, Sources, Topic
-from nextpick.streams.sources.formats import Json, Record
+from nextpick.streams.sources.formats import Decoder, Record
 
 # The most work between two pauses.
 _STEP_VALUES, _STEP_BYTES = 64, 128 * 1024
 
 
-class Value(NamedTuple):
+class Value(Struct, gc=False):
     """A record's value or, with an `index`, one element of it."""
 
     content: Any
@@ -40,7 +41,10 @@ class Value(NamedTuple):
         if self.index_in_array is None:
             whole: bytes | None = self.record.value
             return whole
-        return orjson.dumps(self.content, str)
+        try:
+            return orjson.dumps(self.content, str)
+        except orjson.JSONEncodeError:  # It writes less deep than it reads.
+            return None
 
 
 class Step(NamedTuple):
@@ -54,7 +58,7 @@ class Step(NamedTuple):
 def converters(sources: Sources, normaliser: Normaliser) -> dict[str, "Converter"]:
     registry = formats.registry_of(sources)
     return {
-        name: Converter(topic, formats.format_of(topic, registry), normaliser)
+        name: Converter(topic, formats.decoder_of(topic, registry), normaliser)
         for name, topic in sources.topics.items()
     }
 
@@ -62,7 +66,7 @@ def converters(sources: Sources, normaliser: Normaliser) -> dict[str, "Converter
 class Converter:
     """For one topic. The result depends on nothing but the record, so a second copy is a repeat."""
 
-    def __init__(self, topic: Topic, format: Json, normaliser: Normaliser) -> None:
+    def __init__(self, topic: Topic, format: Decoder, normaliser: Normaliser) -> None:
         self._mappings, self._format, self._normaliser = topic.mappings, format, normaliser
         self._cells = Cells(Reading(decimal="point"), "topic", Doubts())
         places = [

@@ -30,13 +30,21 @@ class Unavailable(NextpickError):
     """The registry gave no answer about a schema. It may later."""
 
 
-class Json:
+class Decoder:
     """Methods raise `Refusal` or `SchemaNeeded`."""
 
     def __init__(self, topic: str, registry: "Registry | None") -> None:
         self._topic = topic
         self._registry: Any = registry
 
+    def key(self, record: Record, arrival: float) -> Any:
+        return text(record.key)
+
+    def value(self, record: Record, arrival: float) -> Any:
+        raise NotImplementedError
+
+
+class _Json(Decoder):
     def value(self, record: Record, arrival: float) -> Any:
         try:
             return orjson.loads(record.value)
@@ -44,18 +52,15 @@ class Json:
             hint = ': is the format "registry"?' if record.value[:1] in (b"\0", b"\1") else ""
             raise Refusal("invalid_json", f"JSON is malformed ({error.msg}){hint}") from None
 
-    def key(self, record: Record, arrival: float) -> Any:
-        return text(record.key)
 
-
-class Tsv(Json):
+class _Tsv(Decoder):
     def value(self, record: Record, arrival: float) -> Any:
         if (line := text(record.value)) is None:
             raise Refusal("invalid_record", "the record is not UTF-8 text")
         return ("", *line.rstrip("\r\n").split("\t"))  # Columns are numbered from 1.
 
 
-class Registered(Json):
+class _Registered(Decoder):
     """A schema is named at the start of the bytes, or in a header."""
 
     def value(self, record: Record, arrival: float) -> Any:
@@ -69,6 +74,9 @@ class Registered(Json):
         return self._registry.read(f"{self._topic}-key", framed, arrival)
 
 
+_DECODERS = {"json": _Json, "tsv": _Tsv, "registry": _Registered}
+
+
 def text(raw: bytes | None) -> str | None:
     try:
         return None if raw is None else raw.decode()
@@ -76,8 +84,8 @@ def text(raw: bytes | None) -> str | None:
         return None
 
 
-def format_of(topic: Topic, registry: "Registry | None") -> Json:
-    return {"json": Json, "tsv": Tsv, "registry": Registered}[topic.format](topic.name, registry)
+def decoder_of(topic: Topic, registry: "Registry | None") -> Decoder:
+    return _DECODERS[topic.format](topic.name, registry)
 
 
 def registry_of(sources: Sources) -> "Registry | None":

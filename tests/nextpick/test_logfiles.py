@@ -1,7 +1,12 @@
+import gzip
+import subprocess
+import sys
+
 import click
 import pytest
 from click.testing import CliRunner
 
+import nextpick
 from nextpick.terminal.logfiles import log_files, summary
 
 T = 1701990508
@@ -69,3 +74,23 @@ def test_terminal_codes_in_data_and_names_stay_text(run, usable):
     result = run(describe, f"{HEADER}{usable}u,5,a\n", name="\x1b[2J.csv")
     printed = result.output if usable else str(result.exception)
     assert "\\x1b[2J.csv" in printed and "\x1b" not in printed
+
+
+def test_a_dry_run_counts_what_evaluate_scores(run):
+    rows = [f"u,{T + n},a,site{n % 20},,\n" for n in range(40)] * 2
+    content = (
+        "user,timestamp,item,domain,contact,direction\n" + "".join(rows) + f"v,{T},,,c,missed\n"
+    )
+    lines = run(describe, content).stdout.splitlines()
+    assert lines[0] == "Rows: 81 read, 41 usable, 40 repeated, 0 refused, 0 left out"
+    assert lines[4:6] == [
+        "Selections to score: 32",
+        "Not scored, as a user has at most 16 domains: 8",
+    ]
+    assert len(nextpick.evaluate("log.csv", models=["mru"], jobs=1).by_event) == 32
+
+
+def test_a_log_can_come_through_a_pipe():
+    command = [sys.executable, "-m", "nextpick", "publish", "--dry-run", "/dev/stdin"]
+    printed = subprocess.check_output(command, input=gzip.compress(f"{HEADER}u,{T},a".encode()))
+    assert printed.startswith(b"Rows: 1 read, 1 usable")

@@ -138,3 +138,14 @@ def test_a_topic_and_a_file_agree_on_any_records(converter, tmp_path_factory, ch
     log = read_logs([path], Normaliser(Locale()), reading)
     assert sorted(result.events, key=lambda event: event.time) == log.events
     assert (len(result.refused), result.left_out) == (log.refused.total(), log.left_out.total())
+
+
+@pytest.mark.parametrize("field", [*CALL, "w"])
+def test_a_deep_value_cannot_stop_a_source(converter, field):
+    fields = ", ".join(f'{name} = "{place}"' for name, place in PLACES.items())
+    convert = converter(
+        f'{SOURCE}fields = {{ {fields} }}\nmap.direction.1 = "missed"\nunless.w = 0'
+    )
+    value = dumps([CALL | {field: "?"}]).replace(b'"?"', b"[" * 1000 + b"]" * 1000)
+    result = convert(value, dumps(CALL))
+    assert len(result.events) + len([value.raw for value, _ in result.refused]) == 2

@@ -95,7 +95,7 @@ class Cells:
             return _object(cell.strip())
         if not self._is_table:
             if _SURROGATE.search(cell):
-                return Refusal("invalid_field", f"`{field}` is not valid Unicode")
+                return _not_unicode(field)
             return cell if cell or field == "contact" else None
         return self._text(field, code(cell) if field.startswith(SIGNAL) else cell.strip())
 
@@ -104,14 +104,16 @@ class Cells:
         if cell is None:  # A data frame has no other way to leave a cell empty.
             return "" if field == "contact" and self._form == "arrow" else None
         if field == "direction":
-            return self._memos[field][code(cell)]
+            return self._memos[field][code(cell)] or cell
         if type(cell) is float:
             # A data frame writes 60.0 in a column that has gaps. Past 2**53, digits have been lost.
             return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
         if type(cell) in (int, bool):
             return cell
         if field == "context" and type(cell) is dict:  # Arrow gives every row every name.
-            return {name: plain(value) for name, value in cell.items() if value is not None}
+            signals = {name: plain(value) for name, value in cell.items() if value is not None}
+            text = "".join(part for pair in signals.items() for part in pair if type(part) is str)
+            return _not_unicode(field) if _SURROGATE.search(text) else signals
         return self._memos[field][text] if type(text := plain(cell)) is str else cell
 
     def _direction(self, cell: str) -> Any:
@@ -171,6 +173,10 @@ def plain(cell: Any) -> Any:
     if isinstance(cell, bytes):
         return cell.decode(errors="surrogateescape")
     return str(cell) if isinstance(cell, UUID | Decimal) else cell
+
+
+def _not_unicode(field: str) -> Refusal:
+    return Refusal("invalid_field", f"`{field}` is not valid Unicode")
 
 
 def _object(cell: str) -> Any:

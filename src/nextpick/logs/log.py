@@ -2,10 +2,11 @@
 
 import re
 from bisect import insort
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from nextpick.schemas import limits
 from nextpick.schemas.errors import Reason, Refusal
 from nextpick.schemas.events import Event, Request
 
@@ -89,17 +90,22 @@ class Tally:
 
 @dataclass
 class Log(Tally):
-    """`events` are in time order, and in file order on equal times. The repeats are among them.
-
-    `selections` counts the events that are predicted and scored, without their repeats.
-    """
+    """`events` are in time order, and in file order on equal times. The repeats are among them."""
 
     events: list[Event] = field(default_factory=list, repr=False)
-    repeated_selections: int = 0
+    repeated: list[Event] = field(default_factory=list, repr=False)
 
-    @property
-    def selections(self) -> int:
-        return sum(event.is_selection for event in self.events) - self.repeated_selections
+    def selections(self) -> tuple[int, int]:
+        """How many are predicted and scored, and how many are past a user's limit of domains."""
+        repeated, scored, beyond = set(map(id, self.repeated)), 0, 0
+        domains: dict[str, set[str]] = defaultdict(set)
+        for event in self.events:
+            if len(theirs := domains[event.user]) < limits.DOMAINS:
+                theirs.add(event.domain)
+            if event.is_selection and id(event) not in repeated:
+                scored += event.domain in theirs
+                beyond += event.domain not in theirs
+        return scored, beyond
 
 
 class FileLog:

@@ -43,10 +43,9 @@ def read_logs(logs: Sequence[Input], normaliser: Normaliser, reading: Reading | 
     if reading.merge_repeats is not None:
         log.events.sort(key=attrgetter("time"))
         log.events = list(repeats.merged(log.events, reading.merge_repeats, log))
-    copies = repeats.repeats(log.events)  # In file order, which is their order in memory.
+    log.repeated = repeats.repeats(log.events)  # In file order, which is their order in memory.
     log.events.sort(key=attrgetter("time"))
-    log.usable, log.repeats = log.usable - len(copies), len(copies)
-    log.repeated_selections = sum(event.is_selection for event in copies)
+    log.usable, log.repeats = log.usable - len(log.repeated), len(log.repeated)
     return log
 
 

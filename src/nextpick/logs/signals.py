@@ -22,7 +22,7 @@ def choose(places: dict[str, str], names: Collection[str], given: Mapping, log: 
     """Correct the places of the signals, where no flag gives them."""
     if "context" in given.fields:
         return
-    columns = [name for name in names if name.startswith(SIGNAL)]
+    columns = [name for name in names if name.startswith(SIGNAL) and name.isprintable()]
     is_foreign = not is_native(names) and ("context" in places or len(columns) > limits.SIGNALS)
     if is_foreign or any("." in name.removeprefix(SIGNAL) for name in columns):
         places.pop("context", None)

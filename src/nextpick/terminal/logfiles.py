@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nextpick.logs.settings import Reading
+from nextpick.schemas import limits
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.settings import Locale
 from nextpick.terminal.options import Decorator, Handler, settings
@@ -75,12 +76,15 @@ def summary(log: "Log") -> str:
     if events := log.events:
         users = Counter(event.user for event in events)
         domains = Counter(event.domain for event in events)
+        scored, beyond = log.selections()
         lines += [
             f"Users: {len(users):,} ({_commonest(users)})",
             f"Domains: {len(domains):,} ({_commonest(domains)})",
             f"From {_minute(events[0].time)} to {_minute(events[-1].time)} UTC",
-            f"Selections to score: {log.selections:,}",
+            f"Selections to score: {scored:,}",
         ]
+        if beyond:
+            lines.append(f"Not scored, as a user has at most {limits.DOMAINS} domains: {beyond:,}")
     return _text(lines + _losses(log))
 
 

@@ -108,6 +108,13 @@ def test_another_programs_context_is_neither_refused_nor_learned(read, content, 
     assert "--column context.NAME=PATH" in log.notes[0]
 
 
+def test_a_signal_that_is_not_unicode_is_never_learned(read):
+    row = {"user": "u", "timestamp": T, "item": "a"}
+    bad = [{"context": {"q": "\ud800"}}, {"context": {"\ud800": 1}}, {"context.q": "\ud800"}]
+    log = read(json.dumps([row] + [row | each for each in bad] + [row | {"context.\ud800": 1}]))
+    assert {event.context is None for event in log.events} == {True}
+
+
 def test_a_signal_can_be_taken_from_anywhere(read):
     log = read(lines(SEGMENT), column=(*COLUMNS, "context.lang=context.locale"))
     assert log.events[0].context == {"lang": "en-GB"} and not log.notes

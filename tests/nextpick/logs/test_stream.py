@@ -121,7 +121,7 @@ def test_repeats_are_counted(read):
     rows = [(0, "a", "1"), (50, "a", "1"), (100, "a", "1"), (200, "a", "1"), (200, "b", "1")]
     rows += [(300, "a", ""), (300, "b", ""), (300, "a", ""), (301, "a", "")]
     log = read("user,timestamp,item,id\n" + "".join(f"u,{T + t},{a},{n}\n" for t, a, n in rows))
-    assert (log.rows, log.usable, log.repeats, log.selections) == (9, 6, 3, 6)
+    assert (log.rows, log.usable, log.repeats, log.selections()) == (9, 6, 3, (6, 0))
 
 
 @given(st.lists(st.tuples(st.sampled_from([0, 40, 80, 200]), *[st.sampled_from("ab ")] * 2)))
@@ -129,4 +129,4 @@ def test_a_read_counts_the_selections_that_a_profile_learns(read, rows):
     rows = [f"u,{T + second},x{item},{id}\n" for second, item, id in [(0, "a", ""), *rows]]
     log = read("user,timestamp,item,id\n" + "".join(rows))
     profile = Profile("u", ModelConfig(Serving(model=("mru",))))
-    assert sum(map(profile.learn, log.events)) == log.selections
+    assert sum(map(profile.learn, log.events)) == log.selections()[0]
