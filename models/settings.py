@@ -27,7 +27,10 @@ class Serving:
 @dataclass(frozen=True)
 class History:
     journal_events: int = setting(
-        limits.JOURNAL_EVENTS, "Events to keep for each user and domain.", min=1, max=100_000
+        limits.JOURNAL_EVENTS,
+        "Events to keep for each user and domain.",
+        min=1,
+        max=limits.LONGEST_JOURNAL,
     )
     journal_days: float | None = setting(
         None, "Also drop events this much older than the user's latest. Off by default.", min=0.001

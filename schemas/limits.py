@@ -15,6 +15,7 @@ ITEMS = 1024
 HIDDEN = 1024
 PLACES = 1024
 JOURNAL_EVENTS = 8192
+LONGEST_JOURNAL = 100_000  # That a setting can ask for.
 CONTROLS = 1024  # Of each kind that can lapse: dismissed, added, unhidden and unpinned items.
 REMOVED = 4096
 OFFERED_DAYS = 7

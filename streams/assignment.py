@@ -78,7 +78,7 @@ class Assignment:
             stack.callback(self._release)
             self.layout = layout = await asyncio.to_thread(services.cluster.inspect)
             await check_partition_count(connection, layout)
-            self._topics = [*layout.topics.inputs, *[layout.topics.imports] * layout.has_imports]
+            self._topics = layout.inputs
             if services.consumer.subscribe(self._topics):
                 self._wanted = None
             self._outbox = Outbox(await stack.enter_async_context(producing(connection)))

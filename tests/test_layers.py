@@ -37,6 +37,7 @@ LAYERS = [
     "streams.handlers",
     "streams.runtime",
     "streams.sources",
+    "streams.archive",
     "streams",
     "streams.api",
     "streams.worker",

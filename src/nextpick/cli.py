@@ -17,13 +17,14 @@ class Commands(click.Group):
     """Each module of `nextpick.commands` defines the click command of the same name."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+        return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        name = cmd_name + "_" * keyword.iskeyword(cmd_name)
-        command: click.Command = pkgutil.resolve_name(f"{commands.__name__}.{cmd_name}:{name}")
+        module = cmd_name.replace("-", "_")
+        name = module + "_" * keyword.iskeyword(module)
+        command: click.Command = pkgutil.resolve_name(f"{commands.__name__}.{module}:{name}")
         return command
 
 

@@ -47,10 +47,11 @@ def local_user(
     if spelled != name and claim(str(spelled), record.topic, context):
         forward(name, record, context)  # So that it comes after the user's history.
         return None
-    if user := context.users.find(name):
+    user = context.users.find(name)
+    if user and user.head.placement is not None:  # A restore copies an erasure that has none.
         return user
     if partition_of(name, context.layout.partitions) == context.number:
-        return context.users.new(name)
+        return user or context.users.new(name)
     forward(name, record, context)
     return None
 

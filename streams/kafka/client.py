@@ -35,7 +35,7 @@ async def publish(
     """`on_sent` gets the count that Kafka has confirmed. `speed` is log seconds a real second."""
     topics, home = cluster.topics, cache(partial(partition_of, partitions=partitions))
     count = confirmed = 0
-    with _kafka_errors():
+    with kafka_errors():
         async with producing(cluster.connection) as producer:
             outbox = Outbox(producer)
 
@@ -107,7 +107,7 @@ async def following(
                 await consumer.end_offsets(assigned)  # Raises if the silence is Kafka's.
                 heard = time.monotonic()
 
-    with _kafka_errors():
+    with kafka_errors():
         async with consuming(cluster.connection, assigned, **options) as consumer:
             for at in assigned:
                 await asyncio.wait_for(consumer.position(at), _PATIENCE_SECONDS)
@@ -115,7 +115,7 @@ async def following(
 
 
 @contextmanager
-def _kafka_errors() -> Iterator[None]:
+def kafka_errors() -> Iterator[None]:
     try:
         yield
     except (KafkaError, TimeoutError) as error:

@@ -64,6 +64,12 @@ class Cluster:
         """The topics as they are now."""
         return self._fixed or self._ask(lambda admin: _layout(admin, self.topics))
 
+    def ids(self, names: Collection[str]) -> dict[str, str]:
+        """Of those topics that are there, without waiting for the others."""
+        if self._fixed:
+            return dict.fromkeys(names, "")
+        return {n: _id(topic) for n, topic in self._ask(lambda a: _describe(a, names)).items()}
+
     def _ask(self, question: Callable[[KafkaAdminClient], T]) -> T:
         """One address at a time, as kafka-python would spend all of its time on a silent one."""
         for _ in range(max(_TRIES, len(self._addresses))):

@@ -55,6 +55,11 @@ class Layout(NamedTuple):
     ids: dict[str, str]  # Empty where the cluster gives none.
     has_imports: bool = False  # Whether both optional topics can be used. Then they have ids too.
 
+    @property
+    def inputs(self) -> list[str]:
+        """All that workers read."""
+        return [*self.topics.inputs, *[self.topics.imports] * self.has_imports]
+
 
 def partition_of(user: str, partitions: int) -> int:
     """Java's default partitioner."""

@@ -32,6 +32,10 @@ _PARTITIONS = "partitions"  # A header on every record.
 _SAMPLED_USERS = 8
 
 
+def headers(layout: Layout) -> list[tuple[str, bytes]]:
+    return [(_PARTITIONS, str(layout.partitions).encode())]
+
+
 class Changelog:
     def __init__(
         self, connection: Connection, layout: Layout, partition: int, producer: AIOKafkaProducer
@@ -39,7 +43,7 @@ class Changelog:
         self._connection = connection
         self._at = TopicPartition(layout.topics.state, partition)
         self._partitions = layout.partitions
-        self._headers = [(_PARTITIONS, str(layout.partitions).encode())]
+        self._headers = headers(layout)
         self._producer = producer
         self._outbox = Outbox(producer)
 

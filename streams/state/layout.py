@@ -10,6 +10,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec import Struct
 
+from nextpick.models.popularity import TAKEN_UP
 from nextpick.models.user import snapshot
 from nextpick.models.user.blobs import unreadable
 from nextpick.models.user.journal import Entry
@@ -19,6 +20,7 @@ from nextpick.streams.monitoring.accuracy import Shown
 from nextpick.streams.monitoring.trials import Scores
 
 HEAD, SNAPSHOT, BLOB = b"h", b"s", b"j"  # A key is one of these, then the user's.
+USER_KINDS = HEAD, SNAPSHOT, BLOB, TAKEN_UP  # All that moves with a user. The head sorts first.
 PART_BYTES = 900_000  # A snapshot is cut to fit Kafka's records.
 
 _FORMAT = bytes([snapshot.FORMAT])
@@ -35,6 +37,10 @@ class Head(Struct, array_like=True, gc=False):
     tail: list[tuple[str, Entry]] = []
     shown: dict[str, Shown] = {}  # By domain.
     scores: dict[str, Scores] | None = None  # By domain, once the user has been in a trial.
+
+    @property
+    def holds_data(self) -> bool:
+        return bool(self.parts or self.tail)
 
 
 class _Event1(Struct, array_like=True):
@@ -84,6 +90,11 @@ def decode_head(stored: bytes) -> Head:
 
 def user_key(name: str) -> bytes:
     return blake2b(name.encode(), digest_size=16).digest()
+
+
+def owner(stored_key: bytes) -> bytes:
+    """The user's key, from that of one of their records."""
+    return stored_key[1:17]
 
 
 def part_key(key: bytes, number: int) -> bytes:

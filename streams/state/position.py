@@ -7,6 +7,12 @@ from nextpick.schemas.errors import NextpickError
 from nextpick.streams.state.store import Mark
 
 POSITION = b"position"  # Its key.
+_RESTORING = "restoring"
+
+
+def unfinished(restore: str) -> bytes:
+    """What stands in for the position while a backup is being restored."""
+    return msgspec.json.encode({"format": snapshot.FORMAT, _RESTORING: restore})
 
 
 class Position(msgspec.Struct):
@@ -26,6 +32,11 @@ class Position(msgspec.Struct):
         try:
             fields = msgspec.json.decode(value)
             snapshot.require_known(fields["format"])
+            if _RESTORING in fields:
+                raise NextpickError(
+                    "`nextpick restore` has not finished writing this prefix: wait for it, or run "
+                    "it again, and then start the workers"
+                )
             position = msgspec.convert(fields, cls)
         except (msgspec.DecodeError, KeyError, TypeError):
             raise NextpickError(

@@ -106,7 +106,7 @@ class Users:
                 continue
             with suppress(Refusal):
                 head = decode_head(stored)
-                if head.active < idle_before and (head.parts or head.tail):
+                if head.active < idle_before and head.holds_data:
                     self._erase(key)
                     if head.forgotten:
                         remains = Head(forgotten=head.forgotten, placement=head.placement)
