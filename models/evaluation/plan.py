@@ -32,7 +32,9 @@ class Plan:
         sharing: Sharing | None = None,
     ) -> None:
         self.settings, self.tuning, self.zone = settings, tuning or Tuning(), zone
-        names = MODELS if settings.models == "all" else _split(settings.models)
+        names = [
+            n for each in _split(settings.models) for n in (MODELS if each == "all" else [each])
+        ]
         self.sharing = sharing
         self.baseline = settings.baseline
         self.models = list(dict.fromkeys([BASELINE, settings.baseline, *names]))

@@ -47,8 +47,8 @@ class Client(Service):
         token = (token or os.environ.get("NEXTPICK_API_TOKEN", "").rpartition(",")[2]).strip()
         if not (token and token.isascii() and token.isprintable()):
             raise NextpickError("the API needs its token: pass `token`, or set NEXTPICK_API_TOKEN")
-        if not url.startswith(("http://", "https://")):
-            raise NextpickError("`url` must start with http:// or https://")
+        if not _is_address(url):
+            raise NextpickError("`url` is not an address like http://127.0.0.1:8080")
         if not timeout > 0:
             raise NextpickError("`timeout` must be more than 0 seconds")
         if ca_file and not url.startswith("https"):
@@ -121,6 +121,14 @@ class Client(Service):
                 )
             time.sleep(pause)
             wait = min(2 * wait, _LONGEST_WAIT)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urllib3.util.parse_url(url)
+    except HTTPError:
+        return False
+    return url.startswith(("http://", "https://")) and bool(parts.host) and not parts.auth
 
 
 def _retry_after(reply: urllib3.BaseHTTPResponse) -> float | None:

@@ -92,6 +92,8 @@ def train_on(
     read: Callable[[], Log], inputs: Sequence[Input], output: Path, locale: Locale, seed: int
 ) -> Training:
     """The output is checked before anything is read."""
+    if seed < 0:
+        raise NextpickError(f"`seed` is {seed}, and must be at least 0")
     if output.is_dir() or not os.access(output.parent, os.W_OK):
         raise NextpickError(f"cannot write {output}: name a file in a folder that can be written")
     if output.exists() and any(path.exists() and output.samefile(path) for path in _files(inputs)):

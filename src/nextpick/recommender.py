@@ -115,7 +115,11 @@ class Recommender(Service):
                 unlearned[refusal.reason] += 1
 
         for line in about:
-            described = msgspec.convert(line, Removed | Earlier)
+            try:
+                described = msgspec.convert(line, Removed | Earlier)
+            except msgspec.ValidationError:
+                unlearned["invalid_field"] += 1
+                continue
             with counting(user_id(described.user)) as profile:
                 export.take_back(profile, described)
         for timeline in timelines(sorted(events, key=attrgetter("time"))):

@@ -135,6 +135,12 @@ def test_tls_is_verified():
         assert Client(url, "secret", ca_file=ca_file).predict("u").events_seen == 1
 
 
+@pytest.mark.parametrize("url", ["127.0.0.1:8080", "http://127.0.0.1:99999", "http://"])
+def test_a_wrong_address_is_refused_at_once(url):
+    with pytest.raises(NextpickError, match="not an address"):
+        Client(url, "secret")
+
+
 def test_the_token_comes_from_the_environment(monkeypatch):
     with server(OK) as (url, got):
         monkeypatch.delenv("NEXTPICK_API_TOKEN", raising=False)

@@ -94,6 +94,21 @@ def test_one_bad_event_is_named_and_nothing_is_learned(bad, field):
     assert recommender.users == []
 
 
+def test_a_misspelled_keyword_is_not_ignored():
+    with pytest.raises(TypeError, match="candidate"):
+        Recommender(model="mru").predict("u", candidate=["a"])
+
+
+def test_the_rows_of_a_table_of_usage_and_calls_can_be_learned():
+    rows = [
+        *uses("u", "a"),
+        {"user": "u", "timestamp": START, "contact": "c", "direction": "missed"},
+    ]
+    recommender = Recommender(model="mru")
+    recommender.learn(pd.DataFrame(rows).to_dict("records"))
+    assert [names(recommender.predict("u", domain=d)) for d in ("app", "call")] == ["a", "c"]
+
+
 def test_a_saved_recommender_goes_on_as_it_was(tmp_path):
     recommender, path = crowd(users=6), tmp_path / "users"
     recommender.pin("u1", "d")
@@ -125,9 +140,10 @@ def test_an_export_makes_the_same_user_again(tmp_path):
     first.learn([{"item": item} for item in "aabcd"], user="u")
     first.hide("u", "b")
     first.remove("u", "c")
-    log.write_text("\n".join(map(json.dumps, first.export("u"))))
+    damaged = {"about": "removed", "user": "u", "items": 1}
+    log.write_text("\n".join(map(json.dumps, [*first.export("u"), damaged])))
     second = Recommender(model="mfu")
-    second.learn_logs(log)
+    assert second.learn_logs(log).left_out == {"invalid_field": 1}
     assert second.export("u") == first.export("u")
     assert names(second.predict("u")) == "ad"
 
