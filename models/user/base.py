@@ -9,8 +9,8 @@ from msgspec import Struct
 from nextpick.models.predictor import Context
 from nextpick.models.registry import Model
 from nextpick.models.user.blobs import Blobs, encode
+from nextpick.models.user.entry import CONFIRMED, Entry
 from nextpick.models.user.items import Items, Packed
-from nextpick.models.user.journal import CONFIRMED, Entry
 from nextpick.models.user.learned import Learned
 
 _PART_BYTES = 900_000

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from nextpick.models.user.journal import Entry
+from nextpick.models.user.entry import Entry
 from nextpick.schemas import limits
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Request

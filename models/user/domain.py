@@ -8,12 +8,13 @@ from msgspec import Struct, field
 
 from nextpick.models.config import Bounds, Running
 from nextpick.models.predictor import SELECTED, Context, Moment, Predictor, Ranking
-from nextpick.models.user import lists
+from nextpick.models.user import lists, rebuild
 from nextpick.models.user.base import Base
 from nextpick.models.user.blobs import Blobs
 from nextpick.models.user.controls import Controls, Gap, hashed
+from nextpick.models.user.entry import Entry
 from nextpick.models.user.items import Items, Packed
-from nextpick.models.user.journal import Entry, Journal, Placement
+from nextpick.models.user.journal import Journal, Placement
 from nextpick.models.user.learned import KINDS, Learned, context_of
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event, Request, Situation
@@ -22,18 +23,15 @@ from nextpick.schemas.records import Suggestion
 # Called for each new selection in order, before any model has seen it.
 Observer = Callable[["Domain", Event, Context], None]
 
-# While a model holds late events, each event earns the replay of this many, towards a rebuild.
-_LATE_CREDIT, _ORDERED_CREDIT = 12.0, 0.25
-_BURST_SHARE = 8  # In a run of late events, a rebuild also waits until one in this many is late.
-_SMALL = 32  # A journal this short is rebuilt at once.
-_STRIDE = 32  # Events that a rebuild replays at a time.
-
 
 class Outcome(IntEnum):
     IN_ORDER = 0
     LATE = 1
     REPEAT = 2
     BEYOND = 3  # Older than the history that is kept.
+
+
+_IN_ORDER, _LATE = Outcome.IN_ORDER, Outcome.LATE
 
 
 class DomainState(Struct, array_like=True):
@@ -132,32 +130,36 @@ class Domain:
             if placement == Placement.REVISED:
                 self._unsettle(True)
             return Outcome.BEYOND if placement == Placement.BEYOND else Outcome.REPEAT
-        learned, is_selection = self.learned, KINDS[entry.direction] == SELECTED
-        is_late = entry.time < learned.last.time
-        if defer or self.is_stale:
+        if defer:
+            self.unsettled, self.credit = self.unsettled + 1, self.credit + rebuild.LATE_CREDIT
             self._blobs.touched = True
-        else:
-            context = context_of(entry, offset)
-            if observe and is_selection and entry.item and not is_late:
-                observe(self, event, context)
-            learned.learn(entry, context)
+        context = context_of(entry, offset)
+        is_late = entry.time < self.learned.last.time
+        if observe and not is_late and event.is_selection:
+            observe(self, event, context)
+        self.take(entry, None if defer else context)
+        if is_late and not defer:
+            self._unsettle(True)
+        return _LATE if is_late else _IN_ORDER
+
+    def take(self, entry: Entry, context: Context | None) -> None:
+        """Count an event that has entered the journal. With a `context`, the models learn it."""
+        if context and not self.is_stale:
+            if self.unsettled and context.time >= self.learned.last.time:
+                self._unsettle(False)
+            self.learned.learn(entry, context)
         self.events_seen += 1
         self._edits += 1
         if entry.direction and not self.has_calls:
-            self.has_calls, learned.is_counted = True, False
-        if defer:
-            self.unsettled, self.credit = self.unsettled + 1, self.credit + _LATE_CREDIT
-        elif is_late or self.unsettled:
-            self._unsettle(is_late)
-        if controls:
-            if is_selection:
+            self.has_calls, self.learned.is_counted = True, False
+        if controls := self.controls:
+            if KINDS[entry.direction] == SELECTED:
                 controls.note_selection(entry)
             self.is_due |= bool(controls.undos) and self._may_undo(entry)
-        return Outcome.LATE if is_late else Outcome.IN_ORDER
 
     def pause(self) -> None:
         """A run of events has ended, so a rebuild that has been paid for need not wait."""
-        self.is_due |= self.unsettled > 0 and self.credit >= self._replayed()
+        self.is_due |= rebuild.is_due(self._replayed(), self.unsettled, self.credit, False)
 
     def control(self, request: Request) -> int:
         """Carry out any command but `predict` and `forget`. Returns the events erased."""
@@ -205,38 +207,26 @@ class Domain:
             self.controls = None if self.controls == Controls() else self.controls
         return bool(self.journal.size or self.controls)
 
-    def rebuilding(self, usual_offset: Callable[[float], int]) -> Iterator[None]:
+    def rebuilding(
+        self, zone_offset: Callable[[float], int], usual_offset: Callable[[float], int]
+    ) -> Iterator[None]:
         """Make the models again from the journal, a few events at each step.
 
         The old ones serve until the last step. If the domain has changed by then, it stays due.
         """
-        edits, held = self._edits, self.entries()
-        entries = self.controls.in_effect(held) if self.controls else held
         base = self.load_base()
         if base and base.last.time < self.journal.newest - self._bounds.seconds:
             self.set_base(base := None)
-            edits = self._edits
-        counted = base.counted(entries) if base else [False] * len(entries)
-        if base:
-            learned, clocks = base.start(self.name, self.running.models)
-        else:
-            learned = Learned(self.name, self.running.models, Items(), Context(0.0, 0.0))
-        offsets = _offsets(entries, usual_offset)
-        for wanted in (True, False) if base else (False,):
-            for at, entry in enumerate(entries):
-                if counted[at] is wanted:
-                    context = context_of(entry, offsets[at])
-                    if wanted:
-                        _catch_up(learned, clocks, entry, context)
-                    else:
-                        learned.learn(entry, context)
-                    if at % _STRIDE == 0:
-                        yield
+        edits, held = self._edits, self.entries()
+        entries = self.controls.in_effect(held) if self.controls else held
+        # Where a domain gives offsets of its own, the latest says nothing of the time before.
+        offset_at = zone_offset if any(e.offset is not None for e in held) else usual_offset
+        models = self.running.models
+        learned, earlier = yield from rebuild.replay(self.name, models, entries, base, offset_at)
         if edits != self._edits:
             return
-        found_earlier = sum(c and not e.origin for c, e in zip(counted, entries, strict=True))
-        self.events_seen = self.journal.dropped + self.journal.size - (len(held) - len(entries))
-        self.events_seen += base.earlier - found_earlier if base else 0
+        undone = len(held) - len(entries)
+        self.events_seen = earlier + self.journal.dropped + self.journal.size - undone
         self.has_calls = any(entry.direction for entry in entries)
         self.credit = min(max(self.credit - len(held), 0.0), len(held))
         self.learned, self.unsettled, self.is_due, self.is_stale = learned, 0, False, False
@@ -278,10 +268,8 @@ class Domain:
     def _unsettle(self, is_late: bool) -> None:
         self.unsettled += is_late
         self._edits += 1
-        self.credit += _LATE_CREDIT if is_late else _ORDERED_CREDIT
-        size = self._replayed()
-        is_paid = self.credit >= size and (not is_late or self.unsettled * _BURST_SHARE >= size)
-        self.is_due |= is_paid or size <= _SMALL
+        self.credit += rebuild.LATE_CREDIT if is_late else rebuild.ORDERED_CREDIT
+        self.is_due |= rebuild.is_due(self._replayed(), self.unsettled, self.credit, is_late)
 
     def _outdate(self) -> None:
         self._edits += 1
@@ -298,20 +286,3 @@ class Domain:
                 switch.used = False
             for entry in latest.values():
                 self.controls.note_selection(entry)
-
-
-def _offsets(entries: list[Entry], usual_offset: Callable[[float], int]) -> list[int]:
-    """Each entry's offset from UTC: its own, or else the last one before it."""
-    offsets, known = [], None
-    for entry in entries:
-        known = known if entry.offset is None else entry.offset
-        offsets.append(usual_offset(entry.time) if known is None else known)
-    return offsets
-
-
-def _catch_up(learned: Learned, clocks: dict[str, float], entry: Entry, context: Context) -> None:
-    """Give an event that the base has counted to the models that the base has no state of."""
-    for name, predictor in learned.predictors.items():
-        if entry.item and entry.time > clocks[name]:
-            slot = learned.items.slots[entry.item]
-            predictor.learn(slot, KINDS[entry.direction], entry.duration, context)

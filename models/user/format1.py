@@ -16,8 +16,8 @@ from nextpick.models.config import ModelConfig
 from nextpick.models.predictor import Context
 from nextpick.models.user.base import Base, Saved
 from nextpick.models.user.blobs import Reader, decompress, unreadable
+from nextpick.models.user.entry import RECOVERED, Entry
 from nextpick.models.user.items import Items
-from nextpick.models.user.journal import RECOVERED, Entry
 from nextpick.models.user.profile import Profile, ProfileState
 from nextpick.schemas import limits
 from nextpick.schemas.events import Request

@@ -11,60 +11,13 @@ from msgspec.structs import replace
 
 from nextpick.models.config import Bounds
 from nextpick.models.user.blobs import Blobs, encode
+from nextpick.models.user.entry import Entry, Key, Tail, decoded, is_copy, is_export_of, merge
 from nextpick.schemas import limits
-from nextpick.schemas.events import Event
-from nextpick.schemas.records import Direction
 
 # A segment of this many of the largest events still fits a Kafka record.
 _SEGMENT_EVENTS = 64
 _OPEN_BYTES = 16_000  # The open segment is loaded with the user, so it closes early if it is large.
 _DAY = 86_400
-
-# How an entry relates to a user's format 1 state: not at all, recovered from it, or recovered
-# and since received again.
-NATIVE, RECOVERED, CONFIRMED = range(3)
-
-Key = tuple[float, float, str, str, str]
-
-
-class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
-    """An event as it is stored. Fields go by position, so a new one comes last, with a default."""
-
-    time: float
-    item: str
-    direction: Direction | None = None
-    offset: int | None = None
-    latitude: float | None = None
-    longitude: float | None = None
-    wifi: str | None = None
-    cell: str | None = None
-    duration: float | None = None
-    id: str | None = None
-    context: dict[str, str] | None = None
-    stamps: tuple[float, float] | None = None  # Its copies' first and last, unless both are `time`.
-    origin: int = NATIVE
-
-    @classmethod
-    def of(cls, e: Event) -> "Entry":
-        stamps = None if e.stamp is None else (e.stamp, e.stamp)
-        return cls(
-            float(e.time), e.item, e.direction, e.offset, e.latitude, e.longitude, e.wifi, e.cell,
-            e.duration, e.id, e.context, stamps,
-        )  # fmt: skip
-
-    def event(self, user: str, domain: str) -> Event:
-        return Event(
-            user, domain, self.time, self.offset, self.latitude, self.longitude, self.wifi,
-            self.cell, self.id, self.context, self.item, self.direction, self.duration,
-            self.stamps[0] if self.stamps and self.stamps[0] > self.time else None,
-        )  # fmt: skip
-
-    def span(self) -> tuple[float, float]:
-        return self.stamps or (self.time, self.time)
-
-    def key(self) -> Key:
-        stamp = self.stamps[0] if self.stamps else self.time
-        return self.time, stamp, self.id or "", self.item, self.direction or ""
 
 
 class Placement(IntEnum):
@@ -72,6 +25,9 @@ class Placement(IntEnum):
     REPEAT = 1
     REVISED = 2  # A repeat, of which the journal now keeps this copy.
     BEYOND = 3  # Older than all of a full journal.
+
+
+_NEW = Placement.NEW
 
 
 class _Segment(Struct, array_like=True, gc=False):
@@ -102,6 +58,7 @@ class Journal(Struct, array_like=True, gc=False):
     last_stamp: float = 0.0
     last_closed_stamp: float = 0.0
     index: int = 0  # The blob that lists the closed segments.
+    saved: tuple[int, int] = (0, 0)  # Of `open`, the entries and the bytes that `mark` last saw.
 
     def add(self, entry: Entry, blobs: Blobs, bounds: Bounds) -> Placement:
         stamp = entry.stamps[0] if entry.stamps else entry.time
@@ -112,12 +69,29 @@ class Journal(Struct, array_like=True, gc=False):
             and encode(entry.id) not in self.open
         ):
             self._append(entry, blobs)
-            placement = Placement.NEW
+            placement = _NEW
         else:
             placement = self._place(entry, blobs, bounds)
         if self.size > bounds.events or self.newest - self.oldest > bounds.seconds + _DAY:
             self._trim(blobs, bounds)
         return placement
+
+    def mark(self) -> None:
+        """The journal is being saved, and `tail` starts from here."""
+        self.saved = self.open_size, len(self.open)
+
+    def tail(self) -> Tail:
+        """What has been appended since `mark`. Any other change has touched the blobs."""
+        return self.open_size - self.saved[0], bytes(self.open[self.saved[1] :])
+
+    def resume(self, tail: Tail) -> list[Entry]:
+        entries = decoded(tail)
+        self.open += tail[1]
+        self.open_size += len(entries)
+        self.size += len(entries)
+        self.oldest, self.newest = min(self.oldest, entries[0].time), entries[-1].time
+        self.last_stamp = max(self.last_stamp, self.newest)
+        return entries
 
     def entries(self, blobs: Blobs, bounds: Bounds) -> list[Entry]:
         held = self._all(blobs)[-bounds.events :]
@@ -156,7 +130,7 @@ class Journal(Struct, array_like=True, gc=False):
         return segments
 
     def _open_entries(self) -> list[Entry]:
-        return _entries.decode(b"\xdd" + self.open_size.to_bytes(4) + self.open)
+        return decoded((self.open_size, bytes(self.open)))
 
     def _all(self, blobs: Blobs) -> list[Entry]:
         closed = (blobs.get(segment.blob, _entries) for segment in self._segments(blobs))
@@ -169,8 +143,10 @@ class Journal(Struct, array_like=True, gc=False):
         self.newest = entry.time
         if entry.time < self.oldest:
             self.oldest = entry.time
-        if (stamp := entry.stamps[1] if entry.stamps else entry.time) > self.last_stamp:
-            self.last_stamp = stamp
+        if entry.stamps:
+            self.last_stamp, blobs.touched = max(self.last_stamp, entry.stamps[1]), True
+        elif entry.time > self.last_stamp:
+            self.last_stamp = entry.time
         if self.open_size >= _SEGMENT_EVENTS or len(self.open) > _OPEN_BYTES:
             self._close(blobs)
 
@@ -192,8 +168,8 @@ class Journal(Struct, array_like=True, gc=False):
             return Placement.BEYOND
         segments, latest = self._segments(blobs), self._open_entries()
         copies = _copies(entry, segments, latest, blobs)
-        merged = _merge([entry, *copies]) if copies else entry
-        if copies == [merged] or any(_exported_as(copy, entry) for copy in copies):
+        merged = merge([entry, *copies]) if copies else entry
+        if copies == [merged] or any(is_export_of(copy, entry) for copy in copies):
             return Placement.REPEAT
         if not copies and self.size >= bounds.events:
             at, entries = _find(entry, segments, latest, blobs)
@@ -218,7 +194,7 @@ class Journal(Struct, array_like=True, gc=False):
         self.newest = latest[-1].time if latest else segments[-1].last[0]
         if self.open_size >= _SEGMENT_EVENTS or len(self.open) > _OPEN_BYTES:
             self._close(blobs)
-        blobs.touched |= bool(copies)
+        blobs.touched = True
         if not copies:
             return Placement.NEW
         same = len(copies) == 1 and replace(merged, stamps=copies[0].stamps) == copies[0]
@@ -282,44 +258,13 @@ def _copies(
     entry: Entry, segments: list[_Segment], latest: list[Entry], blobs: Blobs
 ) -> list[Entry]:
     """The entries that are the same event. Two that a third copy lies between are both it."""
-    (first, last), item, name = entry.span(), entry.item, entry.id
-    slack = 0 if name is None else limits.RETRY_SECONDS
-    earliest, latest_stamp = floor(first - slack), last + slack
-    near = [s.blob for s in segments if s.span[1] >= earliest and s.span[0] <= latest_stamp]
-
-    def is_copy(other: Entry) -> bool:
-        if other.origin == RECOVERED:  # Format 1 kept no ids, and some times in whole seconds.
-            return other.time in (first, floor(first))
-        start, end = other.span()
-        return (start - slack <= last and first <= end + slack) or _exported_as(other, entry)
-
+    first, last = entry.span()
+    earliest, end = floor(first - entry.slack), last + entry.slack
+    near = [s.blob for s in segments if s.span[1] >= earliest and s.span[0] <= end]
+    item = entry.item
     return [
         other
         for entries in (*(blobs.get(blob, _entries) for blob in near), latest)
         for other in entries
-        if other.item == item
-        and (other.id == name or other.origin == RECOVERED)
-        and other.direction == entry.direction
-        and is_copy(other)
+        if other.item == item and (other.id == entry.id or other.origin) and is_copy(entry, other)
     ]
-
-
-def _exported_as(held: Entry, entry: Entry) -> bool:
-    """An export gives an event that was stamped ahead the time of its arrival."""
-    return held.time == entry.time < held.span()[0] and not entry.stamps
-
-
-def _merge(copies: list[Entry]) -> Entry:
-    """The earliest copy, then the fullest, whichever came first."""
-    received = [copy for copy in copies if copy.origin != RECOVERED] or copies
-    if len(copies) == 2 and copies[0] == copies[1]:
-        return copies[1]
-
-    def merit(copy: Entry) -> tuple[float, int, bytes]:
-        packed = encode(replace(copy, stamps=None, origin=NATIVE))
-        return copy.time, -len(packed), packed
-
-    best = min(received, key=merit)
-    span = min(copy.span()[0] for copy in received), max(copy.span()[1] for copy in received)
-    origin = CONFIRMED if any(copy.origin for copy in copies) else NATIVE
-    return replace(best, stamps=None if span == (best.time,) * 2 else span, origin=origin)

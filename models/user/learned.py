@@ -6,8 +6,8 @@ from typing import Any
 from nextpick.models.popularity import FIRST_ITEMS
 from nextpick.models.predictor import INCOMING, MISSED, SELECTED, Context, Predictor
 from nextpick.models.registry import Model
+from nextpick.models.user.entry import Entry
 from nextpick.models.user.items import NO_SLOT, Items
-from nextpick.models.user.journal import Entry
 from nextpick.schemas import limits
 
 KINDS = {None: SELECTED, "outgoing": SELECTED, "incoming": INCOMING, "missed": MISSED}

@@ -12,7 +12,9 @@ from nextpick.models.predictor import Context, Moment
 from nextpick.models.user import lists, unseen
 from nextpick.models.user.blobs import Blobs, Reader
 from nextpick.models.user.domain import Domain, DomainState, Observer, Outcome
+from nextpick.models.user.entry import Tail
 from nextpick.models.user.items import NO_SLOT
+from nextpick.models.user.learned import context_of
 from nextpick.schemas import limits
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event, Request, Situation
@@ -114,15 +116,16 @@ class Profile:
 
     def add(self, event: Event, observe: Observer | None = None, defer: bool = False) -> Outcome:
         """With `defer` the event only enters the journal, and the models get it by a rebuild."""
-        time, offset = event.time, event.offset
-        if time <= self.forgotten:
+        if event.time <= self.forgotten:
             raise Refusal("forgotten", "the event is from before its user's `forget`")
         domain = self.domains.get(event.domain) or self.domain(event.domain)
-        if offset is None:
-            offset = self._usual_offset(time)
-        elif not self._offset or (time, offset) > self._offset:
-            self._offset = float(time), offset
-        return domain.add(event, offset, observe, defer)
+        return domain.add(event, self._offset_of(event.time, event.offset), observe, defer)
+
+    def resume(self, name: str, tail: Tail) -> None:
+        """Learn again the events that a domain's journal got after this state was saved."""
+        domain = self.domains.get(name) or self.domain(name)
+        for entry in domain.journal.resume(tail):
+            domain.take(entry, context_of(entry, self._offset_of(entry.time, entry.offset)))
 
     def obey(self, request: Request) -> Erased | None:
         if request.action == "forget":
@@ -155,9 +158,7 @@ class Profile:
 
     def rebuilding(self) -> Iterator[None]:
         while domain := next((each for each in self.domains.values() if each.is_due), None):
-            # Where a domain gives offsets of its own, those of later events say nothing new.
-            has_own = any(entry.offset is not None for entry in domain.entries())
-            yield from domain.rebuilding(self._zone_offset if has_own else self._usual_offset)
+            yield from domain.rebuilding(self._zone_offset, self._usual_offset)
 
     def domain(self, name: str) -> Domain:
         """The domain of that name, which is added if need be."""
@@ -226,6 +227,17 @@ class Profile:
     def _open(self, name: str, state: DomainState | None) -> Domain:
         running = self.config.running(name, self.sampled, self.user)
         return Domain(name, running, self.config.bounds, self.blobs, state)
+
+    def _offset_of(self, time: float, given: int | None) -> int:
+        """An event's offset from UTC. The latest one given becomes the user's usual one."""
+        known = self._offset
+        if given is None:
+            return known[1] if known else self._zone_offset(time)
+        if not known or (time, given) > known:
+            self._offset = float(time), given
+            if len(self.domains) > 1 and not (known and known[1] == given):
+                self.blobs.touched = True  # `resume` takes one domain after another.
+        return given
 
     def _local_offset(self, at: Situation) -> int:
         return self._usual_offset(at.time) if at.offset is None else at.offset

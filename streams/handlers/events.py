@@ -44,7 +44,6 @@ def learn(
     elif not alone:
         user.head.shown.pop(event.domain, None)  # The next event had no list to choose from.
     metrics.events[metrics.scoreboard.label(event.domain)] += 1
-    user.learned(event)
     context.users.changed(user, arrival)
     return profile.domains[event.domain]
 

@@ -72,7 +72,7 @@ class Scoreboard:
         key = label, domain.running, shown.moment, is_new, sampled, shown.room
         tallies = self._positions.get(key)
         if tallies is None:
-            tallies = self._positions[key] = [[0] * (shown.room + 1) for _ in shown.lists]
+            tallies = self._positions[key] = [[0] * (shown.room + 1) for _ in domain.predictors]
         positions = []
         for listed, tally in zip(shown.lists, tallies, strict=False):
             position = listed.index(slot) + 1 if slot in listed and slot != NO_SLOT else MISS

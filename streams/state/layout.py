@@ -13,7 +13,7 @@ from msgspec import Struct
 from nextpick.models.popularity import TAKEN_UP
 from nextpick.models.user import snapshot
 from nextpick.models.user.blobs import unreadable
-from nextpick.models.user.journal import Entry
+from nextpick.models.user.entry import Entry, Tail
 from nextpick.schemas.events import Event
 from nextpick.schemas.records import Direction
 from nextpick.streams.monitoring.accuracy import Shown
@@ -34,7 +34,7 @@ class Head(Struct, array_like=True, gc=False):
     placement: int | None = None  # The id's murmur2 hash, which gives the user's partition.
     user: str = ""  # Empty once nothing is left but `forgotten`.
     parts: int = 0
-    tail: list[tuple[str, Entry]] = []
+    tail: list[tuple[str, Tail]] = []  # By domain.
     shown: dict[str, Shown] = {}  # By domain.
     scores: dict[str, Scores] | None = None  # By domain, once the user has been in a trial.
 
@@ -83,7 +83,8 @@ def decode_head(stored: bytes) -> Head:
         old = _decode1(stored)
     except (ValueError, IndexError):
         raise unreadable() from None
-    tail = [(e.domain, Entry.of(Event(**msgspec.structs.asdict(e)))) for e in old.tail]
+    events = [Event(**msgspec.structs.asdict(event)) for event in old.tail]
+    tail = [(event.domain, (1, _encode(Entry.of(event)))) for event in events]
     name = old.tail[0].user if old.tail else ""
     return Head(old.active / 1000, old.forgotten / 1000, None, name, old.parts, tail)
 
