@@ -1,5 +1,6 @@
 """The parts of a user that the usual event does not need, each stored on its own."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,10 @@ import zstandard
 from nextpick.schemas.errors import Refusal
 
 Reader = Callable[[int], bytes | None]
+
+# Only the users who read blobs last keep them decoded, as a whole journal then takes 2 MB.
+_MOST_READERS = 24
+_readers: deque["Blobs"] = deque()
 
 encode = msgspec.msgpack.Encoder().encode
 compress = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
@@ -43,6 +48,10 @@ class Blobs:
         """The caller may change the value, and then must `put` it."""
         value = self._seen.get(number)
         if value is None:
+            if self not in _readers:
+                _readers.append(self)
+                if len(_readers) > _MOST_READERS:
+                    _readers.popleft()._drop_unchanged()
             value = msgspec.Raw(decompress(self._read(number) if self._read else None))
         if isinstance(value, msgspec.Raw):
             value = self._seen[number] = decoder.decode(value)
@@ -69,3 +78,6 @@ class Blobs:
         changes = {number: self.packed(number) for number in self._changed}
         self._seen, self._changed, self.touched = {}, set(), False
         return changes
+
+    def _drop_unchanged(self) -> None:
+        self._seen = {number: self._seen[number] for number in self._changed}

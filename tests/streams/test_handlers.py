@@ -2,6 +2,7 @@
 
 import json
 import random
+import tracemalloc
 from itertools import islice
 from typing import get_args
 
@@ -185,3 +186,17 @@ def test_an_export_imports_as_the_same_user_and_again_as_repeats():
     first, second = (bench.users.get("u").profile for bench in (source, target))
     assert list(export.lines(first)) == list(export.lines(second))
     assert contents(first) == contents(second)
+
+
+def test_cached_users_do_not_keep_the_journals_that_repeats_opened():
+    bench, grown = Bench(config=ModelConfig(Serving(("mru",)))), []
+    histories = [[usage(f"u{user}", n, "a") for n in range(300)] for user in range(90)]
+    bench.events(*histories)
+    bench.checkpoint()
+    tracemalloc.start()
+    for start in (0, 30, 60):
+        bench.events(*(history[::64] for history in histories[start : start + 30]))
+        bench.checkpoint()
+        grown.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert grown[2] < 1.3 * grown[0]
