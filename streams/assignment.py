@@ -288,7 +288,7 @@ class Assignment:
         raise TopicsChanged
 
     async def _raise_failure(self) -> None:
-        await asyncio.wait([self._failure])
+        """Cancelling this cancels `_failure`, so that is done whenever the assignment ends."""
         await self._failure
 
     async def _scrub(self) -> None:

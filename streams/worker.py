@@ -32,6 +32,7 @@ from nextpick.streams.state.store import StoreFailure
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2  # Longer than a heartbeat, so that a replaced worker hears of it first.
+_STUCK_SECONDS = 20  # For tasks to end once they are cancelled.
 _MOST_REFUSALS, _REFUSED_SECONDS = 5, 60  # In a row, each this soon after the one before.
 _FORBIDDEN = (
     errors.TopicAuthorizationFailedError,
@@ -73,6 +74,7 @@ class Worker:
             connection, sources, metrics, settings.session_seconds, app.conductor.deliver
         )
         self._wanted: set[int] | None = None
+        self._last_resort: asyncio.TimerHandle | None = None
         self._assignment = Assignment(self._services, None)
         self._api = Api(access, self._services, lambda: self._assignment) if access else None
         self._done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -125,12 +127,14 @@ class Worker:
             try:
                 await services.consumer.start()
                 async with asyncio.TaskGroup() as tasks:
-                    for job in (self._fetch, self._serve, services.watchdog.run):
+                    for job in (self._fetch, self._serve, self._watch):
                         tasks.create_task(job())
                     if services.app.sources is not None:
                         tasks.create_task(self._read_sources())
             except Exception as error:
                 cause = _first(error)
+            if self._last_resort:
+                self._last_resort.cancel()
             if not (self._done.done() or isinstance(cause, Stalled | errors.KafkaConnectionError)):
                 self._finish(_fatal(cause))
             if self._done.done():
@@ -140,6 +144,15 @@ class Worker:
             await services.consumer.stop()
             self._wanted, self._assignment = None, Assignment(services, None)
             await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _watch(self) -> None:
+        try:
+            await self._services.watchdog.run()
+        finally:
+            stuck = NextpickError("the worker cannot renew its Kafka clients: start it again")
+            self._last_resort = asyncio.get_running_loop().call_later(
+                _STUCK_SECONDS, self._finish, stuck
+            )
 
     async def _fetch(self) -> None:
         while not self._done.done():
@@ -205,7 +218,7 @@ class Worker:
 
 async def _cancel(task: asyncio.Task[None]) -> None:
     task.cancel()
-    await asyncio.wait([task])
+    await asyncio.wait([task], timeout=_STUCK_SECONDS)
 
 
 def _first(error: BaseException) -> BaseException:

@@ -81,8 +81,11 @@ async def producing(connection: Connection, **options: Any) -> AsyncIterator[AIO
     finally:
         producer._message_accumulator.fail_all(ProducerClosed())
         with suppress(Exception):
-            await asyncio.wait_for(producer.stop(), 0.2)
-        await producer.client.close()
+            async with asyncio.timeout(0.2):
+                await producer.stop()
+        with suppress(TimeoutError):  # A socket closes only once its peer has taken all it holds.
+            async with asyncio.timeout(1):
+                await producer.client.close()
 
 
 @asynccontextmanager

@@ -149,7 +149,8 @@ class InputConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         """Try to commit offsets, for tools that watch lag. nextpick never reads them back."""
         mine = {at: offset for at, offset in offsets.items() if at in self._consumer.assignment()}
         try:
-            await asyncio.wait_for(self._consumer.commit(mine), 2)
+            async with asyncio.timeout(2):  # Python 3.11's `wait_for` can swallow a cancellation.
+                await self._consumer.commit(mine)
         except (KafkaError, TimeoutError):
             return False
         return True

@@ -118,7 +118,8 @@ class Relay(ConsumerRebalanceListener):  # type: ignore[misc]
         while self._waiting:
             self._waiting.popitem()[1].cancel()
         with suppress(errors.KafkaError, TimeoutError):
-            await asyncio.wait_for(self._commit(backlogs), _HANDOVER_SECONDS)
+            async with asyncio.timeout(_HANDOVER_SECONDS):
+                await self._commit(backlogs)
 
     async def _relay(self, sender: Sender) -> None:
         due, is_busy = 0.0, False

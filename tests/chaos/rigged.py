@@ -7,6 +7,7 @@ signal the next time a checkpoint reaches the step. $CHAOS_WITHOUT is one of `SA
 import asyncio
 import os
 import signal
+import sys
 import uuid
 from contextvars import ContextVar
 from pathlib import Path
@@ -73,6 +74,16 @@ def stall_on_signal():
     InputConsumer.start = start_and_listen
 
 
+def print_tasks():
+    """Where every task waits, for the log of a run that fails."""
+    for task in asyncio.all_tasks():
+        places, step = [], task.get_coro()
+        while frame := getattr(step, "cr_frame", None):
+            places.append(f"{frame.f_code.co_qualname}:{frame.f_lineno}")
+            step = step.cr_await
+        print("cancelled " * task.cancelling() + " > ".join(places), file=sys.stderr)
+
+
 def without_fencing():
     """Checkpoints stay atomic, but a new owner no longer shuts out the old one."""
     producing = changelog.producing
@@ -108,6 +119,7 @@ SAFEGUARDS = {"fencing": without_fencing, "offsets": without_offsets}
 if __name__ == "__main__":
     set_traps()
     stall_on_signal()
+    before(watchdog.Stalled, "__init__", print_tasks)
     if missing := os.environ.get("CHAOS_WITHOUT"):
         SAFEGUARDS[missing]()
     main()
