@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextpick.models.habit.features import item_features as item
-from nextpick.models.habit.features import tallies, window
+from nextpick.models.habit.features import tallies, transitions, window
 from nextpick.models.habit.features.window import DAY, LEVELS, SPAN
 from nextpick.models.habit.simd import Array, Record
 from nextpick.models.habit.state import User
@@ -41,12 +41,16 @@ class Facts:
         self._features = user.items["features"][: self.rows]
         self._counts: dict[str, list[tuple[Array, Array]]] = {kind: [] for kind in _WORDS}
         self._count_window(user, work["present"].astype(int))
-        # Hours are the only bins that no two things share.
-        for tally in (tallies.HOUR_OF_DAY, tallies.HOUR_OF_WEEK):
-            _, kind, bins = tallies.TALLIES[tally]
+        for tally, (_, kind, bins) in enumerate(tallies.TALLIES):
             near = tallies.STARTS[tally] + (int(work["keys"][tally] + 0.5) - np.arange(2)) % bins
             counters = user.items["counters"][:, near].sum(axis=1, dtype=float)
             self._counts[kind].append((counters, user.items["totals"][:, tally].astype(float)))
+        keys, counts = user.transitions["key"], user.transitions["count"]
+        rows = (keys >> transitions.CHOSEN) % transitions.SLOTS + 1
+        after = (keys >> transitions.LAST) + 1 == user.window.wide[window.ROW, 1]
+        self._counts["sequence"].append(
+            (np.bincount(rows, counts * after, self.rows), np.bincount(rows, counts, self.rows))
+        )
 
     def _count_window(self, user: User, now: Array) -> None:
         count = int(user.header["count"])

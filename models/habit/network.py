@@ -7,7 +7,7 @@ its features go through one hidden layer, and a readout that each user adapts gi
 
 import numpy as np
 
-from nextpick.models.habit.features import tallies
+from nextpick.models.habit.features import tallies, transitions
 from nextpick.models.habit.features.declare import groups
 from nextpick.models.habit.features.event_features import compare
 from nextpick.models.habit.features.item_features import (
@@ -52,6 +52,7 @@ from nextpick.models.habit.simd import (
     store,
     total,
 )
+from nextpick.models.habit.state import User
 from nextpick.models.habit.weights import (
     BLOCKS,
     BUCKET_GROUPS,
@@ -89,7 +90,6 @@ WORK = np.dtype(
             bucket_votes=(BUCKETS, WIDTH),
             all_votes=(WIDTH,),
             keys=(groups(tallies.COUNT) * WIDTH,),
-            units=(ITEM_GROUPS * WIDTH,),
             totals=(ITEM_GROUPS * WIDTH,),
             item_inputs=(ROWS, ITEM_GROUPS * WIDTH),
             bucket_inputs=(BUCKETS, BUCKET_GROUPS * WIDTH),
@@ -113,34 +113,39 @@ WORK = np.dtype(
 )
 
 _UNITS, _CENTRES = ITEM_SCALES.vectors("unit"), ITEM_SCALES.vectors("centre")
-_PERIODS = ITEM_SCALES.vectors("period")
+_PERIODS, _IS_SHARE = ITEM_SCALES.vectors("period"), ITEM_SCALES.vectors("is_share")
 _FREQUENCIES = 1 / np.where(_PERIODS > 0, _PERIODS, np.inf)
 
 
 @inner
-def _describe_items(window: Window, items: Array, pause: float, work: Record) -> None:
-    """Each item's features and tallies, `pause` seconds on, on the scale of the inputs."""
+def _recall(window: Window, table: Array, items: Array, work: Record) -> None:
+    """Put what long memory holds for the present in its columns of the inputs, as counts."""
+    inputs, column = work.item_inputs, FEATURES + STORED
+    tallies.locate(window, 0, work.keys)
+    for tally in range(tallies.COUNT):
+        tallies.read(items, tally, work.keys[tally], inputs, column + 2 * tally)
+    transitions.read(table, window, len(items), inputs, column + 2 * tallies.COUNT)
+
+
+@inner
+def _describe_items(items: Array, pause: float, work: Record) -> None:
+    """Add each item's features, `pause` seconds on, and bring all to the scale of the inputs."""
     inputs = work.item_inputs
     for start in range(0, ITEM_INPUTS - FEATURES, WIDTH):
-        store(work.units, start, load(_UNITS, start))
-    tallies.locate(window, items, 0, 1, work.keys)
-    for tally in range(tallies.COUNT):
-        at = STORED + 2 * tally
-        work.units[at + 1] /= 1 + tallies.read(
-            items, tally, work.keys[tally], inputs, FEATURES + at
-        )
-    for start in range(0, ITEM_INPUTS - FEATURES, WIDTH):
-        held = min(start, (STORED - 1) // WIDTH * WIDTH)
+        held, column = min(start, (STORED - 1) // WIDTH * WIDTH), FEATURES + start
         (fade, gain), totals = passage(held, pause), splat(0)
-        units, centres = load(work.units, start), load(_CENTRES, start)
         period, frequency = load(_PERIODS, start), load(_FREQUENCIES, start)
         for row in range(len(items)):
             aged = first(STORED - start, load(items[row].features, held), 0) * fade + gain
             aged = absolute(aged - maximum(floor(aged * frequency + 0.5), 1) * period)
-            values = first(STORED - start, aged, load(inputs, (row, FEATURES + start)))
-            store(inputs, (row, FEATURES + start), rough_log2(values * units + 1) * 0.25 - centres)
+            values = first(STORED - start, aged, load(inputs, (row, column)))
+            store(inputs, (row, column), values)
             totals = totals + values
         store(work.totals, start, totals)
+        units = load(_UNITS, start) / (1 + totals * load(_IS_SHARE, start))
+        for row in range(len(items)):
+            scaled = rough_log2(load(inputs, (row, column)) * units + 1) * 0.25
+            store(inputs, (row, column), scaled - load(_CENTRES, start))
     for row in range(len(items)):
         work.buckets[row] = recency_bucket(items[row].features[RANK])
         wait = inputs[row, FEATURES + SINCE_EVENT] + _CENTRES[SINCE_EVENT]
@@ -219,6 +224,7 @@ def _read(work: Record, row: int, group: int) -> Vector:
 
 @inner
 def _score(net: Record, change: Array, items: Array, work: Record) -> None:
+    """`change` is what the user adds to the readout."""
     _fill_hidden(net, len(items), work)
     for group in range(READOUT):
         store(work.readout, group, load(net.readout, group) + load(change, group))
@@ -232,18 +238,16 @@ def _score(net: Record, change: Array, items: Array, work: Record) -> None:
 
 
 @inner
-def forward(
-    net: Record, change: Array, window: Window, count: int, items: Array, pause: float, work: Record
-) -> None:
-    """Fill `work.scores`, in bits, for the present, `pause` seconds after the latest event.
-
-    `change` is what the user adds to the readout.
-    """
-    _describe_items(window, items, pause, work)
-    describe_present(window, count, items, work.totals, work.bucket_inputs[0, PRESENT:])
-    _vote(net, window, min(count, int(net.schedule.reach)), len(items), work)
+def forward(net: Record, user: User, moment: int, pause: float, work: Record) -> None:
+    """Fill `work.scores`, in bits, for the present, `pause` seconds after the latest event."""
+    header, window = user.headers[0], user.window
+    items = user.items[: header.rows]
+    _recall(window, user.transitions[: header.transitions], items, work)
+    _describe_items(items, pause, work)
+    describe_present(window, header.count, items, work.totals, work.bucket_inputs[0, PRESENT:])
+    _vote(net, window, min(header.count, int(net.schedule.reach)), len(items), work)
     _share_out(len(items), work)
-    _score(net, change, items, work)
+    _score(net, header.change[moment], items, work)
 
 
 @inner

@@ -12,9 +12,8 @@ from nextpick.models.habit.features.window import SPAN, Present
 from nextpick.models.habit.network import WORK
 from nextpick.models.habit.prior import prior_for
 from nextpick.models.habit.reasons import reasons
-from nextpick.models.habit.signals import MOST_SIGNALS
 from nextpick.models.habit.simd import Array, Record, aligned
-from nextpick.models.habit.state import AHEAD, NOW, enlarged, view, with_rows
+from nextpick.models.habit.state import AHEAD, NOW, grown
 from nextpick.models.habit.upgrade import upgraded
 from nextpick.models.habit.weights import NETWORK
 from nextpick.models.jit import pinned
@@ -103,19 +102,11 @@ class Habit(Predictor[HabitParameters]):
             present_of(context), _give(signals) if signals else 0,
             slot + 1, kind, -1.0 if duration is None else duration, self.params.adaptation, late,
         ):  # fmt: skip
-            self._grow(shortage, signals or {})
+            self._state = grown(self._state, shortage)
         self._stamp = next(_stamps)
 
     def learn_late(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
         self.learn(slot, kind, duration, context, late=True)
-
-    def _grow(self, shortage: int, signals: dict[str, str]) -> None:
-        if shortage == steps.SHORT_OF_ROOM:
-            held = view(self._state).signals["name"].tolist()
-            names = {*held, *(name for name, _ in _codes(signals))} - {0}
-            self._state = enlarged(self._state, min(len(names), MOST_SIGNALS))
-        else:
-            self._state = with_rows(self._state, shortage)
 
     def drop(self, slot: int) -> None:
         steps.drop(self._state, slot + 1)

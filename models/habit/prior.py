@@ -13,7 +13,7 @@ from xxhash import xxh3_64_digest
 
 from nextpick.models.habit import format1
 from nextpick.models.habit.simd import WIDTH, Array, aligned
-from nextpick.models.habit.state import LAYOUT, blank
+from nextpick.models.habit.state import LAYOUT, Room, blank
 from nextpick.models.habit.weights import (
     INPUTS,
     LABELS,
@@ -94,7 +94,7 @@ def read_prior(path: str) -> Prior:
     if any(set(theirs) - set(ours) for theirs, ours in zip(content.inputs, INPUTS, strict=True)):
         raise later
     checksum = int.from_bytes(digest)
-    return Prior(nets, checksum, LAYOUT + checksum.to_bytes(8, "little"), blank(checksum))
+    return Prior(nets, checksum, LAYOUT + checksum.to_bytes(8, "little"), blank(checksum, Room()))
 
 
 def _networks(content: _Content) -> Array:

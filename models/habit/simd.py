@@ -156,9 +156,10 @@ def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 def _shift(typing: Any, array: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
         source = _element(context, builder, signature, values)
         target = builder.gep(source, [ir.IntType(32)(1)])
-        cgutils.raw_memmove(builder, target, source, values[2], array.dtype.bitwidth // 8)
+        cgutils.raw_memmove(builder, target, source, values[2], size)
 
     return types.void(array, start, types.intp), generate
 

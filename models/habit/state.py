@@ -1,8 +1,10 @@
 """A user's state: one buffer, which is stored as it is and which compiled code changes in place.
 
-It holds `LAYOUT`, the `HEADER`, the window, the signals' records and the items' records.
+It holds `LAYOUT`, the `HEADER`, the window, and the records of transitions, signals and items.
 """
 
+import struct
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +12,9 @@ from msgspec import msgpack
 from xxhash import xxh32_intdigest
 
 from nextpick.models.habit.features.declare import groups
-from nextpick.models.habit.features.item_features import ITEM_FEATURES, STORED
+from nextpick.models.habit.features.item_features import STORED
 from nextpick.models.habit.features.tallies import TALLIES
+from nextpick.models.habit.features.transitions import MOST_TRANSITIONS, TRANSITION
 from nextpick.models.habit.features.window import (
     MARGIN,
     NARROW_FIELDS,
@@ -21,12 +24,12 @@ from nextpick.models.habit.features.window import (
 )
 from nextpick.models.habit.signals import SIGNAL
 from nextpick.models.habit.simd import WIDTH, Array, Record, array_at
-from nextpick.models.habit.weights import READOUT
+from nextpick.models.habit.weights import INPUTS, READOUT
 from nextpick.models.jit import inner
 
 FORMAT = 2
 NOW, AHEAD = range(2)
-_MORE_ROWS = 4
+EVENTS, TRANSITIONS, SIGNALS, ROWS = range(1, 5)  # What a state can be short of room for.
 
 
 def code(name: str) -> int:
@@ -42,8 +45,8 @@ def header_type(readout: int) -> np.dtype[Any]:
             ("count", "<i4"),  # Events in the window.
             ("rows", "<i4"),  # Items' records in use.
             ("seen", "<u4"),  # Selections under this prior.
-            ("room", "<i4"),  # Events that the window can hold.
-            ("signals", "<i4"),
+            ("transitions", "<i4"),  # In use.
+            *[(name, "<i4") for name in ("event_room", "transition_room", "signal_room")],
             ("change", "<f4", (2, readout, WIDTH)),  # To each moment's readout.
         ]
     )
@@ -54,34 +57,37 @@ def item_type(features: int, bins: list[int]) -> np.dtype[Any]:
         ("features", "<f4", (features,)),
         ("totals", "<u2", (len(bins),)),
         ("counters", "u1", (sum(bins),)),
-        ("alias", "u1"),  # Its bin in other items' tallies of the previous item.
     ]
     return np.dtype(fields, align=True)
 
 
 def _layout() -> bytes:
-    """The format, a length in eights of bytes, and the codes of the features and tallies."""
-    features, tallies = map(code, ITEM_FEATURES.names()), {code(t.name): t.bins for t in TALLIES}
-    body = msgpack.encode((list(features), tallies))
+    """The format, a length, the codes of the item features, and what of them is stored."""
+    codes = np.array(list(map(code, INPUTS.item)), "<u2").tobytes()
+    body = msgpack.encode((codes, STORED, {code(tally.name): tally.bins for tally in TALLIES}))
     return bytes([FORMAT, len(body)]) + body + bytes(-(len(body) + 2) % 8)
 
 
 LAYOUT = _layout()
 HEADER = header_type(READOUT)
 ITEM = item_type(STORED, [tally.bins for tally in TALLIES])
-assert len(set(map(code, ITEM_FEATURES.names()))) == STORED, "two names have one code: change one"
+assert len(set(map(code, INPUTS.item))) == len(INPUTS.item), "two names have one code: change one"
 assert ITEM.itemsize >= groups(STORED) * WIDTH * 4, "a vector of features would leave its record"
 
 _HEADER_AT = len(LAYOUT)
 _WINDOW_AT = _HEADER_AT + HEADER.itemsize
+_ROOM, _ROOM_OFFSET = struct.Struct("<3i"), HEADER.fields["event_room"][1]  # type: ignore[index]
+_EVENT_SIZE, _TRANSITION_SIZE = 2 * WIDE_FIELDS + NARROW_FIELDS, TRANSITION.itemsize
 _SIGNAL_SIZE, _ITEM_SIZE = SIGNAL.itemsize, ITEM.itemsize
+_MORE_TRANSITIONS, _MORE_ROWS = 64, 2
 
 
 class User(NamedTuple):
-    """Views of a state. `items` includes the records that are not in use yet."""
+    """Views of a state. They include the records that are not in use yet."""
 
     headers: Array  # Just one: numba cannot return a record inside a tuple.
     window: Window
+    transitions: Array
     signals: Array
     items: Array
 
@@ -91,21 +97,38 @@ class User(NamedTuple):
         return self.headers[0]
 
 
+class Room(NamedTuple):
+    events: int = 0
+    transitions: int = 0
+    signals: int = 0
+    rows: int = 1
+
+    @classmethod
+    def enough(cls, events: int, rows: int) -> "Room":
+        """For this many events, with one to spare unless the limits are reached."""
+        transitions = min((events // _MORE_TRANSITIONS + 1) * _MORE_TRANSITIONS, MOST_TRANSITIONS)
+        return cls(min(max(WIDTH, 1 << events.bit_length()), WINDOW), transitions, 0, rows)
+
+
 @inner
 def open_user(state: Array) -> User:
     headers = array_at(state, _HEADER_AT, (1,), HEADER)
     header = headers[0]
-    positions = header.room + MARGIN
+    positions = header.event_room + MARGIN
     narrow_at = _WINDOW_AT + 2 * WIDE_FIELDS * positions
-    signals_at = narrow_at + NARROW_FIELDS * positions
-    items_at = signals_at + header.signals * _SIGNAL_SIZE
-    window = Window(
-        array_at(state, _WINDOW_AT, (WIDE_FIELDS, positions), np.uint16),
-        array_at(state, narrow_at, (NARROW_FIELDS, positions), np.uint8),
+    transitions_at = _WINDOW_AT + _EVENT_SIZE * positions
+    signals_at = transitions_at + header.transition_room * _TRANSITION_SIZE
+    items_at = signals_at + header.signal_room * _SIGNAL_SIZE
+    return User(
+        headers,
+        Window(
+            array_at(state, _WINDOW_AT, (WIDE_FIELDS, positions), np.uint16),
+            array_at(state, narrow_at, (NARROW_FIELDS, positions), np.uint8),
+        ),
+        array_at(state, transitions_at, (header.transition_room,), TRANSITION),
+        array_at(state, signals_at, (header.signal_room,), SIGNAL),
+        array_at(state, items_at, ((len(state) - items_at) // _ITEM_SIZE,), ITEM),
     )
-    signals = array_at(state, signals_at, (header.signals,), SIGNAL)
-    items = array_at(state, items_at, ((len(state) - items_at) // _ITEM_SIZE,), ITEM)
-    return User(headers, window, signals, items)
 
 
 def view(
@@ -114,45 +137,48 @@ def view(
     header: np.dtype[Any] = HEADER,
     item: np.dtype[Any] = ITEM,
 ) -> User:
-    """As `open_user`, for Python, and for the layout of any release."""
-    found = np.frombuffer(state, header, 1, at)
-    positions, at, parts = int(found["room"][0]) + MARGIN, at + header.itemsize, []
+    """As `open_user`, for Python, and for a state with other features."""
+    events, transitions, signals = _ROOM.unpack_from(state, at + _ROOM_OFFSET)
+    parts = []
     for kind, shape in (
-        ("<u2", (WIDE_FIELDS, positions)),
-        ("u1", (NARROW_FIELDS, positions)),
-        (SIGNAL, (int(found["signals"][0]),)),
+        (header, (1,)),
+        ("<u2", (WIDE_FIELDS, events + MARGIN)),
+        ("u1", (NARROW_FIELDS, events + MARGIN)),
+        (TRANSITION, (transitions,)),
+        (SIGNAL, (signals,)),
     ):
         parts.append(np.ndarray(shape, kind, state, at))
         at += parts[-1].nbytes
-    return User(found, Window(*parts[:2]), parts[2], np.frombuffer(state, item, offset=at))
+    items = np.frombuffer(state, item, offset=at)
+    return User(parts[0], Window(parts[1], parts[2]), parts[3], parts[4], items)
 
 
-def blank(prior: int, room: int = 0, signals: int = 0, rows: int = 1) -> bytearray:
-    """A user with no events, and with space for this much."""
-    header = np.array((prior, 0, 0, 1, 0, room, signals, 0), HEADER).tobytes()
-    window = (2 * WIDE_FIELDS + NARROW_FIELDS) * (room + MARGIN)
-    return bytearray(LAYOUT + header + bytes(window + signals * _SIGNAL_SIZE + rows * _ITEM_SIZE))
+def blank(prior: int, room: Room) -> bytearray:
+    """A user with no events."""
+    header = np.array((prior, 0, 0, 1, 0, 0, *room[:3], 0), HEADER).tobytes()
+    sizes = _EVENT_SIZE, _TRANSITION_SIZE, _SIGNAL_SIZE, _ITEM_SIZE
+    return bytearray(LAYOUT + header + bytes(_EVENT_SIZE * MARGIN + int(np.dot(room, sizes))))
 
 
-def room_for(events: int) -> int:
-    return min(max(WIDTH, 1 << (events - 1).bit_length()), WINDOW)
-
-
-def with_rows(state: bytearray, missing: int) -> bytearray:
-    return state + bytes(max(missing, _MORE_ROWS) * _ITEM_SIZE)
-
-
-def enlarged(state: bytearray, signals: int) -> bytearray:
-    """A copy with room for one more event, unless the window is full, and for this many signals."""
-    old = view(state)
-    room = room_for(int(old.header["count"]) + 1)
-    room, signals = max(room, int(old.header["room"])), max(signals, len(old.signals))
-    state = blank(0, room, signals, len(old.items))
-    new = view(state)
-    for name in ("prior", "clock", "count", "rows", "seen", "change"):
-        new.header[name] = old.header[name]
-    for target, source in zip(new.window, old.window, strict=True):
-        target[:, : source.shape[1]] = source
-    new.signals[: len(old.signals)] = old.signals
-    new.items.view(np.uint8)[:] = old.items.view(np.uint8)
-    return state
+def grown(state: bytearray, shortage: int) -> bytearray:
+    """A copy with more room for one of `EVENTS`, `TRANSITIONS`, `SIGNALS` and `ROWS`."""
+    if shortage == ROWS:
+        return state + bytes(_MORE_ROWS * _ITEM_SIZE)
+    events, transitions, signals = _ROOM.unpack_from(state, _HEADER_AT + _ROOM_OFFSET)
+    positions, old = events + MARGIN, memoryview(state)
+    end = _WINDOW_AT + _EVENT_SIZE * positions + transitions * _TRANSITION_SIZE
+    if shortage == EVENTS:
+        more = max(events, WIDTH)
+        widths = [2] * WIDE_FIELDS + [1] * NARROW_FIELDS
+        ends = [_WINDOW_AT + size * positions for size in accumulate(widths)]
+        events, gaps = events + more, [width * more for width in widths]
+    elif shortage == TRANSITIONS:
+        transitions += _MORE_TRANSITIONS
+        ends, gaps = [end], [_MORE_TRANSITIONS * _TRANSITION_SIZE]
+    else:
+        ends, gaps = [end + signals * _SIGNAL_SIZE], [_SIGNAL_SIZE]
+        signals += 1
+    pieces = zip(pairwise([0, *ends, len(state)]), [*gaps, 0], strict=True)
+    new = bytearray().join(part for (a, b), gap in pieces for part in (old[a:b], bytes(gap)))
+    _ROOM.pack_into(new, _HEADER_AT + _ROOM_OFFSET, events, transitions, signals)
+    return new

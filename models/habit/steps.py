@@ -9,6 +9,7 @@ import numpy as np
 
 from nextpick.models.habit import signals
 from nextpick.models.habit.features.item_features import BIAS, NEW, RANK
+from nextpick.models.habit.features.transitions import MOST_TRANSITIONS
 from nextpick.models.habit.features.window import WIDE_FIELDS, WINDOW, Present, clear
 from nextpick.models.habit.network import (
     ABSENT,
@@ -18,14 +19,20 @@ from nextpick.models.habit.network import (
     softmax,
 )
 from nextpick.models.habit.simd import WIDTH, Array, Record, load, maximum, minimum, splat, store
-from nextpick.models.habit.state import AHEAD, NOW, User, open_user
-from nextpick.models.habit.updates import arrive, forget, remember, remember_late, tally_window
+from nextpick.models.habit.state import (
+    AHEAD,
+    EVENTS,
+    NOW,
+    ROWS,
+    SIGNALS,
+    TRANSITIONS,
+    User,
+    open_user,
+)
+from nextpick.models.habit.updates import arrive, forget, recount_window, remember, remember_late
 from nextpick.models.habit.weights import READOUT
 from nextpick.models.jit import entry, inner, outlined
 from nextpick.models.predictor import SELECTED
-
-# `learn` returns 0, or else changes nothing and says what is short: this many items' records, or:
-SHORT_OF_ROOM = -1
 
 _DECIMALS = 1e5
 _LARGEST_CHANGE = 4.0
@@ -38,7 +45,7 @@ def _look(
 ) -> None:
     """Make the pass for this state, moment and present, unless `work` holds it already."""
     user = open_user(state)
-    header, window = user.headers[0], user.window
+    window = user.window
     pause = arrive(user, present, moment)
     held = work.stamp[0] == stamp and work.stamp[1] == moment
     work.stamp[0], work.stamp[1] = stamp, moment
@@ -46,8 +53,7 @@ def _look(
         held &= work.present[field] == window.wide[field, 0]
         work.present[field] = window.wide[field, 0]
     if not held:
-        items = user.items[: header.rows]
-        forward(nets[moment], header.change[moment], window, header.count, items, pause, work)
+        forward(nets[moment], user, moment, pause, work)
     clear(window, 0)
 
 
@@ -173,10 +179,14 @@ def _count_signals(user: User, given: Array, row: int) -> None:
 
 @inner
 def _shortage(user: User, row: int, given: Array) -> int:
-    full = user.headers[0].count == user.headers[0].room < WINDOW
-    if full or signals.lack_room(user.signals, given):
-        return SHORT_OF_ROOM
-    return max(row + 1 - len(user.items), 0)
+    header = user.headers[0]
+    if header.count == header.event_room < WINDOW:
+        return EVENTS
+    if header.transitions == header.transition_room < MOST_TRANSITIONS:
+        return TRANSITIONS
+    if signals.lack_room(user.signals, given):
+        return SIGNALS
+    return ROWS if row >= len(user.items) else 0
 
 
 @entry
@@ -193,6 +203,7 @@ def learn(
     pace: float,
     late: bool,
 ) -> int:
+    """Returns 0, or else changes nothing and says what the state is short of room for."""
     work, user = works[0], open_user(state)
     header, codes = user.headers[0], work.given[: given * (kind == SELECTED)]
     shortage = _shortage(user, row, codes)
@@ -224,5 +235,5 @@ def drop(state: Array, row: int) -> None:
 
 
 @entry
-def retally(works: Array, state: Array) -> None:
-    tally_window(open_user(state), works[0])
+def recount(works: Array, state: Array) -> None:
+    recount_window(open_user(state), works[0])

@@ -13,6 +13,7 @@ from nextpick.models.habit.features.item_features import (
     promote,
     recency_bucket,
 )
+from nextpick.models.habit.features.transitions import add_transition, erase_transitions
 from nextpick.models.habit.features.window import (
     BUCKET,
     GAP,
@@ -36,6 +37,7 @@ from nextpick.models.jit import inner
 from nextpick.models.predictor import SELECTED
 
 _LAST_SECOND = 2**32 - 1
+_UNKNOWN_PAUSE = 600
 _DEEPEST_RANK = 17  # All ranks from here on share a bucket.
 _NEIGHBOURS = 4  # A late event corrects the buckets and gaps of this many after it.
 
@@ -55,23 +57,31 @@ def arrive(user: User, present: Present, moment: int) -> float:
 
 
 @inner
-def _begin(user: User, row: int, kind: int, work: Record) -> int:
+def _begin(user: User, row: int, kind: int) -> int:
     """Make the present an event of this item. Returns the item's bucket until now."""
     header, item = user.headers[0], user.items[row]
     header.rows = max(header.rows, row + 1)
-    if not item.features[RANK]:
-        item.alias = tallies.choose_alias(user.items[: header.rows], work.errors)
     user.window.wide[ROW, 0], user.window.narrow[KIND, 0] = row, kind
     return recency_bucket(item.features[RANK])
 
 
 @inner
-def _finish(user: User, position: int, work: Record) -> None:
-    """Tally the present, and put it in the window unless it is older than all of a full one."""
+def _count_for_long(user: User, position: int, before: int, work: Record) -> None:
+    """Add an event to long memory, if it is a selection."""
     header, window = user.headers[0], user.window
-    if window.narrow[KIND, 0] == SELECTED:
-        tallies.locate(window, user.items, 0, position, work.keys)
-        tallies.add_selection(user.items[window.wide[ROW, 0]], work.keys)
+    if window.narrow[KIND, position] == SELECTED:
+        tallies.locate(window, position, work.keys)
+        tallies.add_selection(user.items[window.wide[ROW, position]], work.keys)
+        header.transitions = add_transition(
+            user.transitions, header.transitions, window, user.items, position, before
+        )
+
+
+@inner
+def _finish(user: User, position: int, work: Record) -> None:
+    """Put the present in the window, unless it is older than all of a full one."""
+    header, window = user.headers[0], user.window
+    _count_for_long(user, 0, position, work)
     header.count = min(header.count + 1, WINDOW)
     if position <= WINDOW:
         insert(window, header.count, position)
@@ -86,7 +96,7 @@ def remember(
     pause, narrow = arrive(user, present, NOW), user.window.narrow
     user.headers[0].clock, narrow[BUCKET, 0] = (
         time_at(user.window, 0),
-        _begin(user, row, kind, work),
+        _begin(user, row, kind),
     )
     items = user.items[: user.headers[0].rows]
     item = items[row].features
@@ -128,8 +138,9 @@ def remember_late(
     age, position = float(header.clock - clock), min(2, header.count + 1)
     while position <= header.count and time_at(window, position) > clock:
         position += 1
-    set_present(window, clock, 0.0, present)
-    known = _begin(user, row, kind, work)
+    pause = clock - time_at(window, position) if position <= header.count else _UNKNOWN_PAUSE
+    set_present(window, clock, float(pause), present)
+    known = _begin(user, row, kind)
     items, rank = user.items[: header.rows], 1
     for other in range(1, len(items)):
         item = items[other].features
@@ -152,7 +163,7 @@ def forget(user: User, row: int) -> None:
     if row < header.rows:
         items = user.items[: header.rows]
         item, rank = items[row], items[row].features[RANK]
-        tallies.release_alias(items, row)
+        header.transitions = erase_transitions(user.transitions, header.transitions, row)
         for other in range(1, len(items)):
             items[other].features[RANK] -= 0 < rank < items[other].features[RANK]
         wipe(item)
@@ -169,14 +180,10 @@ def wipe(item: Record) -> None:
         item.counters[at] = 0
     for at in range(len(item.totals)):
         item.totals[at] = 0
-    item.alias = 0
 
 
 @inner
-def tally_window(user: User, work: Record) -> None:
-    """Start the tallies again from the window, for a state that was saved without some of them."""
-    items = user.items[: user.headers[0].rows]
+def recount_window(user: User, work: Record) -> None:
+    """Start long memory from the window, for a state that was saved without it."""
     for position in range(user.headers[0].count, 0, -1):
-        if user.window.narrow[KIND, position] == SELECTED:
-            tallies.locate(user.window, items, position, position + 1, work.keys)
-            tallies.add_selection(items[user.window.wide[ROW, position]], work.keys)
+        _count_for_long(user, position, position + 1, work)

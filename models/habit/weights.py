@@ -4,15 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.models.habit.features.declare import Features, groups
+from nextpick.models.habit.features.declare import Features, groups, remembered
 from nextpick.models.habit.features.event_features import EVENT_FEATURES
 from nextpick.models.habit.features.item_features import ITEM_FEATURES
 from nextpick.models.habit.features.present_features import PRESENT_FEATURES
 from nextpick.models.habit.features.tallies import TALLIES
+from nextpick.models.habit.features.transitions import READINGS
 from nextpick.models.habit.simd import WIDTH, Array, floats
 
 BLOCKS = 2  # Of sixteen hidden units.
-ITEM_SCALES = Features(ITEM_FEATURES + [each for tally in TALLIES for each in tally.features()])
+MEMORIES = [*((tally.name, tally.evidence) for tally in TALLIES), *READINGS]
+ITEM_SCALES = Features(ITEM_FEATURES + [each for pair in MEMORIES for each in remembered(*pair)])
 
 # Where each part of the inputs starts: those of an item, and those of all items of one bucket.
 SHARES, FEATURES = 0, WIDTH

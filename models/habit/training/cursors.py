@@ -56,6 +56,7 @@ def _start_again(cursor: Record, user: User) -> None:
     for position in range(header.count + 1):
         clear(user.window, position)
     cursor.at, header.rows, header.count, header.clock = cursor.start, 1, 0, 0
+    header.transitions = 0
 
 
 @inner
@@ -99,8 +100,7 @@ def add_examples(
             _advance(steps, cursor, user, work)
         step, header = steps[cursor.at], user.headers[0]
         if step.kind == SELECTED and header.count:
-            pause, items = arrive(user, _present(step, cursor), moment), user.items[: header.rows]
-            forward(net, header.change[moment], user.window, header.count, items, pause, work)
+            forward(net, user, moment, arrive(user, _present(step, cursor), moment), work)
             find_errors(work.scores, step.row, header.rows, work)
             find_readout_gradient(header.rows, work)
             voters = min(header.count, int(net.schedule.reach))

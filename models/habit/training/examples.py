@@ -6,7 +6,7 @@ import numpy as np
 
 from nextpick.models.habit.network import WORK
 from nextpick.models.habit.simd import Array, aligned
-from nextpick.models.habit.state import AHEAD, NOW, blank, room_for
+from nextpick.models.habit.state import AHEAD, NOW, Room, blank
 from nextpick.models.habit.training.cursors import CURSOR, add_examples, seed_strides
 from nextpick.models.habit.training.gradient import BACK
 from nextpick.models.habit.weights import NETWORK
@@ -55,7 +55,7 @@ class Examples:
         strides = np.maximum(lengths / _SHORTEST_THINNED, 1) ** rng.random(count)
         cursors["stride"] = np.where(rng.random(count) < _THINNED, np.rint(strides), 1)
 
-        blanks = [blank(0, room_for(len(s)), 0, s["row"].max() + 1) for s in sequences]
+        blanks = [blank(0, Room.enough(len(s), s["row"].max() + 1)) for s in sequences]
         sizes = np.array(list(map(len, blanks)))[played]
         cursors["state_end"], cursors["state_start"] = np.cumsum(sizes), np.cumsum(sizes) - sizes
         states = np.frombuffer(bytearray().join(blanks[each] for each in played), np.uint8)
