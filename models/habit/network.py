@@ -124,7 +124,7 @@ def _recall(window: Window, table: Array, items: Array, work: Record) -> None:
     tallies.locate(window, 0, work.keys)
     for tally in range(tallies.COUNT):
         tallies.read(items, tally, work.keys[tally], inputs, column + 2 * tally)
-    transitions.read(table, window, len(items), inputs, column + 2 * tallies.COUNT)
+    transitions.read(table, window, len(items), work.votes, inputs, column + 2 * tallies.COUNT)
 
 
 @inner

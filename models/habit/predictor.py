@@ -82,16 +82,20 @@ class Habit(Predictor[HabitParameters]):
             given = _give(context.signals) if context.signals else 0
         else:
             present, when, given = _NO_PRESENT, AHEAD, 0
-        slots, scores, probabilities = _rank(
-            self._prior.nets, _WORK, self._state, self._stamp, present, given, when, limit
-        )
-        if limit > len(slots) < len(self.items.recent):
-            known = set(slots)
-            unlearned = [s for s in self.items.recent if s not in known][: limit - len(slots)]
-            slots += unlearned
-            scores += [round(min(scores, default=0.0) - 1, 5)] * len(unlearned)
-            probabilities += [0.0] * len(unlearned)
-        return Ranking(slots, scores, probabilities)
+        nets = self._prior.nets
+        lists = _rank(nets, _WORK, self._state, self._stamp, present, given, when, limit)
+        if limit > len(lists[0]) < len(self.items.recent):
+            self._add_unlearned(*lists, limit)
+        return tuple.__new__(Ranking, lists)  # In half the time of `Ranking(*lists)`.
+
+    def _add_unlearned(
+        self, slots: list[int], scores: list[float], probabilities: list[float], limit: int
+    ) -> None:
+        known = set(slots)
+        unlearned = [slot for slot in self.items.recent if slot not in known][: limit - len(slots)]
+        slots += unlearned
+        scores += [round(min(scores, default=0.0) - 1, 5)] * len(unlearned)
+        probabilities += [0.0] * len(unlearned)
 
     def learn(
         self, slot: int, kind: int, duration: float | None, context: Context, late: bool = False

@@ -127,11 +127,11 @@ def _adapt(net: Record, user: User, moment: int, row: int, pace: float, work: Re
     find_readout_gradient(header.rows, work)
     rate = pace * (schedule.late_rate + schedule.early_rate / (1 + header.seen / schedule.early))
     for group in range(READOUT):
-        step = splat(0)
-        for weight in range(READOUT * WIDTH):
-            turned = load(net.preconditioner, (group, weight))
-            step = step + turned * work.readout_gradient.flat[weight]
-        moved = load(header.change, (moment, group)) + step * rate
+        even, odd, gradient = splat(0), splat(0), work.readout_gradient
+        for weight in range(0, READOUT * WIDTH, 2):
+            even = even + load(net.preconditioner, (group, weight)) * gradient.flat[weight]
+            odd = odd + load(net.preconditioner, (group, weight + 1)) * gradient.flat[weight + 1]
+        moved = load(header.change, (moment, group)) + (even + odd) * rate
         moved = minimum(maximum(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE)
         store(header.change, (moment, group), moved)
     for other in range(1, header.rows):
@@ -220,7 +220,7 @@ def learn(
             if due:
                 _adapt(nets[moment], user, moment, row, pace, work)
         header.seen += pace > 0
-    if kind == SELECTED:
+    if kind == SELECTED and len(user.signals):
         _count_signals(user, codes, row)
     if late and header.clock:
         remember_late(user, present, row, kind, duration, work)

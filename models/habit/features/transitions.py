@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.models.habit.features.item_features import RECEIVED, SELECTIONS_MONTH
 from nextpick.models.habit.features.tallies import FULL, STALE
 from nextpick.models.habit.features.window import LEVELS, PAUSE, ROW, Window
-from nextpick.models.habit.simd import Array, shift
+from nextpick.models.habit.simd import WIDTH, Array, add, load, shift, store
 from nextpick.models.jit import inner
 from nextpick.schemas import limits
 
@@ -19,15 +19,22 @@ READINGS = (
     ("after_item_as_soon", "pauses"),
     ("after_pair", "sequence"),
 )
-MOST_TRANSITIONS = 2048
+MOST_TRANSITIONS = 8192
 
 # A key holds three slots and a class of pause. These are their lowest bits.
 LAST, SECOND_LAST, CHOSEN = 22, 12, 2
-SLOTS, _PAUSES = 2**10, 4
+SLOTS = 2**10
+_SLOT_BITS, _PAUSE_BITS = SLOTS - 1, 3
 TRANSITION = np.dtype([("key", "<u4"), ("count", "u1")])
 assert limits.ITEMS <= SLOTS
 
 _SOON, _LATER = 4.4 * LEVELS, 8.25 * LEVELS  # 20 seconds and 5 minutes.
+_CHECKED_EVERY = 4
+
+# By whether the pause and the pair match: the readings that a record counts for, each twice over.
+_MATCHES = np.zeros((2, 2, WIDTH), np.float32)
+for _as_soon, _same_pair in np.ndindex(2, 2):
+    _MATCHES[_as_soon, _same_pair, :6] = np.repeat([1, _as_soon, _same_pair], 2)
 
 
 @inner
@@ -55,24 +62,31 @@ def _following(table: Array, used: int, last: int) -> tuple[int, int]:
 
 
 @inner
-def _sweep(table: Array, used: int) -> int:
-    """Take out the records that count nothing. Returns how many are left."""
-    kept = 0
-    for at in range(used):
-        key, count = table[at].key, table[at].count
+def _sweep(table: Array, start: int, used: int) -> int:
+    """Take out the records from `start` on that count nothing. Returns how many are left."""
+    kept = start
+    for at in range(np.uintp(start), np.uintp(used)):
+        table[np.uintp(kept)] = table[at]
+        kept += table[at].count > 0
+    for at in range(np.uintp(kept), np.uintp(used)):
         table[at].key = table[at].count = 0
-        if count:
-            table[kept].key, table[kept].count = key, count
-            kept += 1
     return kept
 
 
 @inner
 def _halve(table: Array, used: int, last: int) -> int:
     start, end = _following(table, used, last)
-    for at in range(start, end):
-        table[at].count //= 2
-    return _sweep(table, used)
+    for each in range(start, end):
+        table[each].count //= 2
+    return _sweep(table, start, used)
+
+
+@inner
+def _is_stale(table: Array, used: int, last: int, features: Array) -> bool:
+    (start, end), total = _following(table, used, last), 0
+    for at in range(np.uintp(start), np.uintp(end)):
+        total += table[at].count
+    return bool(total > STALE * (features[SELECTIONS_MONTH] + features[RECEIVED] + 2))
 
 
 @inner
@@ -97,11 +111,7 @@ def add_transition(
     if last < 0:
         return used
     key = _context(window, position, before) | window.wide[ROW, position] - 1 << CHOSEN
-    (start, end), features = _following(table, used, last), items[last + 1].features
-    total, highest = 0, 0
-    for at in range(start, end):
-        total, highest = total + table[at].count, max(highest, table[at].count)
-    if highest == FULL or total > STALE * (features[SELECTIONS_MONTH] + features[RECEIVED] + 2):
+    if used % _CHECKED_EVERY == 0 and _is_stale(table, used, last, items[last + 1].features):
         used = _halve(table, used, last)
     while used == len(table):
         used = _halve(table, used, _busiest(table, used))
@@ -110,29 +120,33 @@ def add_transition(
         shift(table, at, used - at)
         table[at].key, table[at].count, used = key, 0, used + 1
     table[at].count += 1
-    return used
+    return _halve(table, used, last) if table[at].count == FULL else used
 
 
 @inner
 def erase_transitions(table: Array, used: int, row: int) -> int:
+    first, slot = used, row - 1
     for at in range(used):
-        for field in (LAST, SECOND_LAST, CHOSEN):
-            table[at].count *= (table[at].key >> field) % SLOTS != row - 1
-    return _sweep(table, used)
+        record = table[np.uintp(at)]
+        named = record.key >> LAST == slot or (record.key >> SECOND_LAST) & _SLOT_BITS == slot
+        if named or (record.key >> CHOSEN) & _SLOT_BITS == slot:
+            record.count, first = 0, min(first, at)
+    return _sweep(table, first, used)
 
 
 @inner
-def read(table: Array, window: Window, rows: int, out: Array, column: int) -> None:
-    """Put the `READINGS` of each item for the present in `out`, each in two columns."""
+def read(table: Array, window: Window, rows: int, sums: Array, out: Array, column: int) -> None:
+    """Put each item's `READINGS` for the present in `out`, each in two columns."""
     for row in range(rows):
-        for at in range(2 * len(READINGS)):
-            out[row, column + at] = 0
+        store(sums, row, 0)
     if window.wide[ROW, 1]:
         context = _context(window, 0, 1)
         start, end = _following(table, len(table), context >> LAST)
         for at in range(np.uintp(start), np.uintp(end)):
-            key, count = table[at].key, np.float32(table[at].count)
-            row, differences = (key >> CHOSEN) % SLOTS + 1, key ^ context
-            matches = True, differences % _PAUSES == 0, differences >> SECOND_LAST == 0
-            for nth in range(2 * len(READINGS)):
-                out[np.uintp(row), column + nth] += count * np.float32(matches[nth // 2])
+            key = np.int64(table[at].key)
+            as_soon, same_pair = (key ^ context) & _PAUSE_BITS == 0, key ^ context < 2**SECOND_LAST
+            counts = load(_MATCHES, (int(as_soon), int(same_pair))) * table[at].count
+            add(sums, ((key >> CHOSEN) & _SLOT_BITS) + 1, counts)
+    for row in range(rows):
+        for nth in range(2 * len(READINGS)):
+            out[row, column + nth] = sums[row, nth]
