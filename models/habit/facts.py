@@ -18,6 +18,7 @@ _WORDS = {
 }
 _RECENT_ITEMS, _RECENT_SECONDS = 5, 3 * 86_400
 _FEWEST, _OFTEN = 2, 2.5  # Selections, for "usual" and for "often".
+_NOTHING = 1e-5  # A count fades to just above 0.
 _NEAR_MINUTES, _NEAR_STEPS = 90, 15  # About 300 m.
 
 
@@ -41,10 +42,16 @@ class Facts:
         self._features = user.items["features"][: self.rows]
         self._counts: dict[str, list[tuple[Array, Array]]] = {kind: [] for kind in _WORDS}
         self._count_window(user, work["present"].astype(int))
+        self._count_long_memory(user, work["keys"])
+
+    def _count_long_memory(self, user: User, bins_now: Array) -> None:
         for tally, (_, kind, bins) in enumerate(tallies.TALLIES):
-            near = tallies.STARTS[tally] + (int(work["keys"][tally] + 0.5) - np.arange(2)) % bins
-            counters = user.items["counters"][:, near].sum(axis=1, dtype=float)
-            self._counts[kind].append((counters, user.items["totals"][:, tally].astype(float)))
+            key, a_day = bins_now[tally], bins // 7
+            near = (int(key + 0.5) - np.arange(2)) % bins
+            near = int(key) // a_day * a_day + np.arange(a_day) if kind == "weekday" else near
+            counters = user.items["counters"][:, tallies.STARTS[tally] + near]
+            totals = user.items["totals"][:, tally].astype(float)
+            self._counts[kind].append((counters.sum(axis=1, dtype=float), totals))
         keys, counts = user.transitions["key"], user.transitions["count"]
         rows = (keys >> transitions.CHOSEN) % transitions.SLOTS + 1
         after = (keys >> transitions.LAST) + 1 == user.window.wide[window.ROW, 1]
@@ -105,9 +112,5 @@ class Facts:
 
     def at_least(self, row: int) -> str:
         """What can be said when nothing stands out."""
-        chosen = self._features[row, item.SELECTIONS] > 2**-19
-        return (
-            "used before"
-            if chosen or self._features[row, item.RECEIVED] < 2**-19
-            else "called you before"
-        )
+        never_chosen = self._features[row, item.SELECTIONS] < _NOTHING
+        return "called you before" if never_chosen else "used before"

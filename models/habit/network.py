@@ -269,12 +269,17 @@ def softmax(scores: Array, rows: int, work: Record) -> None:
 
 
 @inner
+def outcome(chosen: int, rows: int, work: Record) -> int:
+    return chosen if chosen < rows and work.buckets[chosen] != NEW else NEW
+
+
+@inner
 def find_errors(scores: Array, chosen: int, rows: int, work: Record) -> None:
     """The gradient of the log probability of row `chosen` by the scores."""
     softmax(scores, rows, work)
     for start in range(0, rows, WIDTH):
         store(work.errors, start, 0 - load(work.probabilities, start))
-    work.errors[chosen if chosen < rows and work.buckets[chosen] != NEW else NEW] += 1
+    work.errors[outcome(chosen, rows, work)] += 1
 
 
 @inner

@@ -2,12 +2,26 @@
 
 A signal counts how often each item was chosen with each of its values. Bayes' rule turns the counts
 into bits of evidence, once with little smoothing and once with much. Two gates weigh those, and are
-learned from the errors, so a signal that is useless, or that tells nothing new, falls silent.
+learned from the errors. A list trusts the result as far as it has predicted better than without, so
+a signal that is useless, or that tells nothing new, stays silent.
 """
 
 import numpy as np
 
-from nextpick.models.habit.simd import WIDTH, Array, Record, add, load, log2, shift, store
+from nextpick.models.habit.simd import (
+    WIDTH,
+    Array,
+    Record,
+    Vector,
+    add,
+    exp2,
+    load,
+    log2,
+    shift,
+    splat,
+    store,
+    total,
+)
 from nextpick.models.jit import inner
 
 MOST_SIGNALS = 16  # The one that was given longest ago makes way for a new one.
@@ -15,8 +29,9 @@ PAIRS = 256  # Of a value and an item, for each signal, the most recent first.
 NO_VALUE = 0
 
 SMOOTHINGS = (0.25, 8.0)
-_FIRST_GATES, _WIDEST_GATE = (0.2, 0.3), 2.0
+_FIRST_GATES, _WIDEST_GATE = (0.3, 0.3), 2.0
 _DOUBT, _FADE = 8.0, 0.998  # The gates' precision at first, and what a lesson leaves of it.
+_FIRST_CREDIT, _MOST_CREDIT = -2.0, 12.0
 _FULL = 255
 
 SIGNAL = np.dtype(
@@ -25,6 +40,7 @@ SIGNAL = np.dtype(
         ("idle", "<i4"),  # Selections since it was last given.
         ("lessons", "<i4"),
         ("pairs", "<i4"),
+        ("credit", "<f4"),  # The bits that it has saved, as the log odds that it is of use.
         ("gates", "<f4", (2,)),
         ("precision", "<f4", (3,)),  # Summed products of the gates' gradients.
         ("values", "<u2", (PAIRS,)),
@@ -67,6 +83,7 @@ def admit(signals: Array, given: Array) -> None:
             signal = signals[idlest]
             signal.name, signal.idle, signal.lessons = given[nth, 0], 0, 0
             signal.gates[0], signal.gates[1] = _FIRST_GATES
+            signal.credit = _FIRST_CREDIT
             signal.precision[0] = signal.precision[1] = signal.precision[2] = 0
             _truncate(signal, 0)
 
@@ -107,7 +124,19 @@ def erase_pairs(signal: Record, row: int) -> None:
 
 
 @inner
-def weigh_signal(signal: Record, value: int, rows: int, bits: Array, scores: Array) -> None:
+def trust(signal: Record) -> float:
+    return float(1 / (1 + 2.0**-signal.credit))
+
+
+@inner
+def _gated(signal: Record, bits: Array, start: int) -> Vector:
+    return load(bits, (0, start)) * signal.gates[0] + load(bits, (1, start)) * signal.gates[1]
+
+
+@inner
+def weigh_signal(
+    signal: Record, value: int, rows: int, bits: Array, weight: float, scores: Array
+) -> None:
     """Put each row's two measures of evidence in `bits`, and add them, gated, to `scores`."""
     for start in range(0, rows, WIDTH):
         store(bits, (0, start), 0)
@@ -124,7 +153,20 @@ def weigh_signal(signal: Record, value: int, rows: int, bits: Array, scores: Arr
         chosen = load(bits, (1, start))
         for gate, smoothing in enumerate(SMOOTHINGS):
             store(bits, (gate, start), log2((expected + smoothing) / (chosen + smoothing)))
-            add(scores, start, load(bits, (gate, start)) * signal.gates[gate])
+        add(scores, start, _gated(signal, bits, start) * weight)
+
+
+@inner
+def settle_credit(
+    signal: Record, bits: Array, probabilities: Array, rows: int, chosen: int
+) -> None:
+    """Add by how many bits the selection would have been less probable without this signal."""
+    without = splat(0)
+    for start in range(0, rows, WIDTH):
+        without = without + load(probabilities, start) * exp2(0 - _gated(signal, bits, start))
+    saved = bits[0, chosen] * signal.gates[0] + bits[1, chosen] * signal.gates[1]
+    credit = signal.credit + saved + np.log2(total(without))
+    signal.credit = min(max(credit, -_MOST_CREDIT), _MOST_CREDIT)
 
 
 @inner

@@ -47,6 +47,7 @@ def header_type(readout: int) -> np.dtype[Any]:
             ("seen", "<u4"),  # Selections under this prior.
             ("transitions", "<i4"),  # In use.
             *[(name, "<i4") for name in ("event_room", "transition_room", "signal_room")],
+            ("gains", "<f4", (2,)),  # Doublings of each moment's early rate.
             ("change", "<f4", (2, readout, WIDTH)),  # To each moment's readout.
         ]
     )
@@ -58,7 +59,9 @@ def item_type(features: int, bins: list[int]) -> np.dtype[Any]:
         ("totals", "<u2", (len(bins),)),
         ("counters", "u1", (sum(bins),)),
     ]
-    return np.dtype(fields, align=True)
+    # Features are read and written in whole vectors, which must stay inside the record.
+    short = groups(features) * WIDTH * 4 - np.dtype(fields).itemsize
+    return np.dtype([*fields, ("padding", "u1", (short,))] if short > 0 else fields, align=True)
 
 
 def _layout() -> bytes:
@@ -72,7 +75,7 @@ LAYOUT = _layout()
 HEADER = header_type(READOUT)
 ITEM = item_type(STORED, [tally.bins for tally in TALLIES])
 assert len(set(map(code, INPUTS.item))) == len(INPUTS.item), "two names have one code: change one"
-assert ITEM.itemsize >= groups(STORED) * WIDTH * 4, "a vector of features would leave its record"
+
 
 _HEADER_AT = len(LAYOUT)
 _WINDOW_AT = _HEADER_AT + HEADER.itemsize
@@ -155,7 +158,7 @@ def view(
 
 def blank(prior: int, room: Room) -> bytearray:
     """A user with no events."""
-    header = np.array((prior, 0, 0, 1, 0, 0, *room[:3], 0), HEADER).tobytes()
+    header = np.array((prior, 0, 0, 1, 0, 0, *room[:3], 0, 0), HEADER).tobytes()
     sizes = _EVENT_SIZE, _TRANSITION_SIZE, _SIGNAL_SIZE, _ITEM_SIZE
     return bytearray(LAYOUT + header + bytes(_EVENT_SIZE * MARGIN + int(np.dot(room, sizes))))
 

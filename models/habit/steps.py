@@ -16,9 +16,20 @@ from nextpick.models.habit.network import (
     find_errors,
     find_readout_gradient,
     forward,
+    outcome,
     softmax,
 )
-from nextpick.models.habit.simd import WIDTH, Array, Record, load, maximum, minimum, splat, store
+from nextpick.models.habit.simd import (
+    WIDTH,
+    Array,
+    Record,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+)
 from nextpick.models.habit.state import (
     AHEAD,
     EVENTS,
@@ -35,7 +46,7 @@ from nextpick.models.jit import entry, inner, outlined
 from nextpick.models.predictor import SELECTED
 
 _DECIMALS = 1e5
-_LARGEST_CHANGE = 4.0
+_LARGEST_CHANGE, _MOST_GAIN = 4.0, 2.0
 _FIRST_LESSONS = 400  # A signal's gates learn from each of these, and then with the readout.
 
 
@@ -58,16 +69,18 @@ def _look(
 
 
 @inner
-def _add_signals(user: User, given: Array, work: Record) -> None:
-    """Fill `work.final_scores`."""
+def _add_signals(user: User, given: Array, on_trial: bool, work: Record) -> None:
+    """Fill `work.final_scores`. A signal is learned `on_trial`, as if it were fully trusted."""
     rows = user.headers[0].rows
     for start in range(0, rows, WIDTH):
         store(work.final_scores, start, load(work.scores, start))
     for at in range(len(user.signals)):
-        value = signals.value_of(user.signals[at], given)
+        signal = user.signals[at]
+        value = signals.value_of(signal, given)
         if value != signals.NO_VALUE:
+            weight = 1.0 if on_trial else signals.trust(signal)
             bits = work.signal_bits[at]
-            signals.weigh_signal(user.signals[at], value, rows, bits, work.final_scores)
+            signals.weigh_signal(signal, value, rows, bits, weight, work.final_scores)
 
 
 @inner
@@ -109,7 +122,7 @@ def rank(
     """Slots, scores and probabilities. Probabilities are rounded down, to stay below 1 in all."""
     work, user = works[0], open_user(state)
     _look(nets, work, state, stamp, present, moment)
-    _add_signals(user, work.given[:given], work)
+    _add_signals(user, work.given[:given], False, work)
     softmax(work.final_scores, user.headers[0].rows, work)
     best = work.order[: _order(user.items[: user.headers[0].rows], limit, work)]
     return (
@@ -123,17 +136,24 @@ def rank(
 def _adapt(net: Record, user: User, moment: int, row: int, pace: float, work: Record) -> None:
     """One preconditioned step on the readout, and a plain one on each item's bias."""
     schedule, header = net.schedule, user.headers[0]
+    change = header.change[moment]
     find_errors(work.scores, row, header.rows, work)
     find_readout_gradient(header.rows, work)
-    rate = pace * (schedule.late_rate + schedule.early_rate / (1 + header.seen / schedule.early))
+    agreement = splat(0)
+    for group in range(READOUT):
+        agreement = agreement + load(work.readout_gradient, group) * load(change, group)
+    gain = header.gains[moment] + schedule.gain_rate * total(agreement)
+    header.gains[moment] = min(max(gain, -_MOST_GAIN), _MOST_GAIN)
+    early_rate = schedule.early_rate * 2.0 ** header.gains[moment]
+    rate = pace * (schedule.late_rate + early_rate / (1 + header.seen / schedule.early))
     for group in range(READOUT):
         even, odd, gradient = splat(0), splat(0), work.readout_gradient
         for weight in range(0, READOUT * WIDTH, 2):
             even = even + load(net.preconditioner, (group, weight)) * gradient.flat[weight]
             odd = odd + load(net.preconditioner, (group, weight + 1)) * gradient.flat[weight + 1]
-        moved = load(header.change, (moment, group)) + (even + odd) * rate
+        moved = load(change, group) + (even + odd) * rate
         moved = minimum(maximum(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE)
-        store(header.change, (moment, group), moved)
+        store(change, group, moved)
     for other in range(1, header.rows):
         item = user.items[other].features
         if item[RANK]:
@@ -143,12 +163,14 @@ def _adapt(net: Record, user: User, moment: int, row: int, pace: float, work: Re
 
 @inner
 def _adapt_gates(user: User, given: Array, row: int, work: Record) -> None:
-    _add_signals(user, given, work)
-    find_errors(work.final_scores, row, user.headers[0].rows, work)
+    rows = user.headers[0].rows
+    _add_signals(user, given, True, work)
+    find_errors(work.final_scores, row, rows, work)
     for at in range(len(user.signals)):
-        if signals.value_of(user.signals[at], given) != signals.NO_VALUE:
-            bits = work.signal_bits[at]
-            signals.adapt_gates(user.signals[at], bits, work.errors, user.headers[0].rows)
+        signal, bits = user.signals[at], work.signal_bits[at]
+        if signals.value_of(signal, given) != signals.NO_VALUE:
+            signals.settle_credit(signal, bits, work.probabilities, rows, outcome(row, rows, work))
+            signals.adapt_gates(signal, bits, work.errors, rows)
 
 
 @inner

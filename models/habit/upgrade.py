@@ -62,6 +62,8 @@ def upgraded(stored: bytes, prior: int, works: Array) -> bytearray:
     if old.header["prior"] != prior:
         # Inputs mean the same under every prior, but hidden units do not.
         new.header["change"][:, OF_HIDDEN:] = new.header["seen"] = 0
+    elif stored[0] == FORMAT:
+        new.header["gains"] = old.header["gains"]
 
     steps.recount(works, state)
     if stored[0] == FORMAT:

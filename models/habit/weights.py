@@ -31,6 +31,7 @@ class Schedule(NamedTuple):
     thinned_every: float  # One selection in `1 + selections // thinned_every` gives a step,
     sparsest: float  # but at least one in this many.
     reach: float  # How many of the latest events vote.
+    gain_rate: float = 0  # How fast `early_rate` grows while steps agree with those before.
 
 
 def _numbered(name: str, count: int = WIDTH) -> list[str]:

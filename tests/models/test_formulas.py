@@ -12,7 +12,10 @@ from nextpick.models.baselines import cll, pairs, window
 from nextpick.models.baselines.contextual import ABSENT, CLOCK_VALUES, HASHED
 from nextpick.models.config import ModelConfig
 from nextpick.models.predictor import Context
+from nextpick.models.registry import Model
 from nextpick.models.settings import Serving, Tuning
+from nextpick.models.user.items import Items
+from nextpick.models.user.learned import Learned, context_of
 from nextpick.models.user.profile import Profile
 from nextpick.schemas import limits
 from nextpick.schemas.errors import NextpickError
@@ -223,3 +226,37 @@ def test_a_window_keeps_its_latest_events():
 def test_a_bad_parameter_is_named(param):
     with pytest.raises(NextpickError, match=param.partition("=")[0].partition(".")[2]):
         ModelConfig(Serving(("mru",)), Tuning((param,)))
+
+
+def predictor(model, events, late=()):
+    learned = Learned("app", {model: Model.named(model)}, Items(), Context(0.0, 0.0))
+    for event in [*(event for event in events if event not in late), *late]:
+        learned.learn(event, context_of(event, 0))
+    return learned
+
+
+def by_name(learned, model):
+    slots, found, _ = learned.predictors[model].rank(learned.last, "now", 9)
+    return {learned.items.names[slot]: score for slot, score in zip(slots, found, strict=True)}
+
+
+@pytest.mark.parametrize("model", ["frecency", "wd", "fr", "rfp"])
+@given(st.lists(st.tuples(st.sampled_from("abcd"), st.booleans()), max_size=40), st.randoms())
+def test_counting_models_learn_late_events_exactly(model, steps, rng):
+    events = [at(n * 9 * HOUR, item) for n, (item, _) in enumerate([*steps, ("a", False)])]
+    late = [event for event, (_, is_late) in zip(events, steps, strict=False) if is_late]
+    rng.shuffle(late)
+    expected = pytest.approx(by_name(predictor(model, events), model))
+    assert by_name(predictor(model, events, late), model) == expected
+
+
+@pytest.mark.parametrize("model", ["nb", "knn", "cll"])
+def test_context_models_learn_a_late_event_and_keep_their_trail(model):
+    events = each_second("b" * 30 + "aca")
+    learned = predictor(model, events, late=events[:30])
+    assert (
+        learned.predictors[model].pack() != predictor(model, events[30:]).predictors[model].pack()
+    )
+    if model != "nb":  # It holds it against b that it has never followed a or c.
+        assert next(iter(by_name(learned, model))) == "b"
+    assert learned.predictors[model].trail == [learned.items.slots[item] for item in "aca"]

@@ -7,7 +7,7 @@ and those that reach zero go, when they outlive that item's fading count, or to 
 import numpy as np
 
 from nextpick.models.habit.features.item_features import RECEIVED, SELECTIONS_MONTH
-from nextpick.models.habit.features.tallies import FULL, STALE
+from nextpick.models.habit.features.tallies import STALE
 from nextpick.models.habit.features.window import LEVELS, PAUSE, ROW, Window
 from nextpick.models.habit.simd import WIDTH, Array, add, load, shift, store
 from nextpick.models.jit import inner
@@ -25,11 +25,11 @@ MOST_TRANSITIONS = 8192
 LAST, SECOND_LAST, CHOSEN = 22, 12, 2
 SLOTS = 2**10
 _SLOT_BITS, _PAUSE_BITS = SLOTS - 1, 3
-TRANSITION = np.dtype([("key", "<u4"), ("count", "u1")])
+TRANSITION = np.dtype([("key", "<u4"), ("count", "<u2")])
 assert limits.ITEMS <= SLOTS
 
 _SOON, _LATER = 4.4 * LEVELS, 8.25 * LEVELS  # 20 seconds and 5 minutes.
-_CHECKED_EVERY = 4
+_FULL, _CHECKED_EVERY = 2**16 - 1, 4
 
 # By whether the pause and the pair match: the readings that a record counts for, each twice over.
 _MATCHES = np.zeros((2, 2, WIDTH), np.float32)
@@ -120,7 +120,7 @@ def add_transition(
         shift(table, at, used - at)
         table[at].key, table[at].count, used = key, 0, used + 1
     table[at].count += 1
-    return _halve(table, used, last) if table[at].count == FULL else used
+    return _halve(table, used, last) if table[at].count == _FULL else used
 
 
 @inner

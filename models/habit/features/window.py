@@ -51,7 +51,7 @@ class Window(NamedTuple):
 
 @inner
 def level(seconds: float) -> int:
-    return int(LEVELS * math.log2(1 + min(seconds, 1e9)) + 0.5)
+    return int(LEVELS * math.log2(1 + min(max(seconds, 0), 1e9)) + 0.5)
 
 
 @inner

@@ -18,7 +18,7 @@ from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.events import Event
 
 SCHEDULES = [
-    Schedule(0.0015, 600, 0.0002, 0.015, 200, 4, 512),
+    Schedule(0.0012, 600, 0.0002, 0.01, 200, 3, 512),
     Schedule(0.0025, 400, 0.0003, 0, 50, 16, 256),
 ]
 
@@ -26,7 +26,7 @@ _BATCH, _PASSES, _MOST_EXAMPLES = 64, 20, 250_000
 _RATE, _HEAD_RATE = 0.006, 0.02
 _WARM_BATCHES, _MEAN_RATE, _SQUARE_RATE = 20, 0.1, 0.01
 # Weights are pulled to their starting values by this much, divided by the number of selections.
-_PULL, _HEAD_PULL, _STRONGEST_PULL = 4000, 400, 20
+_PULL, _HEAD_PULL, _STRONGEST_PULL = 3000, 300, 20
 _COVARIANCE_BATCHES, _DAMPING = 1500, 0.005
 _FITTED = NETWORK.fields["preconditioner"][1] // 4  # type: ignore[index]
 

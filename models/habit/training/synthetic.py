@@ -80,9 +80,8 @@ def chooser(rng: np.random.Generator, slowest: float, fastest: float) -> Array:
     times = starts + rng.lognormal(np.log(60 + 2000 / pace), 1, len(starts))
     plan = sorted([(time, -1) for time in times] + _appointments(rng, days, 3 + int(pace**0.6)))
 
-    liking = -rng.uniform(0.9 if pace < 8 else 1.4, 2.3) * np.log(
-        np.arange(_ITEMS) + rng.uniform(1, 3)
-    )
+    skew = rng.uniform(0.9 if pace < 8 else 1.4, 2.3)
+    liking = -skew * np.log(np.arange(_ITEMS) + rng.uniform(1, 3))
     by_time = _likings_by_time(rng, _between(rng, 0.1, 3) * (1 + 4 / (1 + pace)))
     by_network = rng.normal(0, _sometimes(rng, 0.4, 1), (3, _ITEMS))
     networks = rng.integers(1, 2**16, 3) * (rng.random() < 0.5 and pace > 8)

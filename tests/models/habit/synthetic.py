@@ -3,7 +3,10 @@
 import random
 
 from nextpick.models.config import ModelConfig
+from nextpick.models.predictor import SELECTED, Context
+from nextpick.models.registry import Model
 from nextpick.models.settings import Tuning
+from nextpick.models.user.items import Items
 from nextpick.models.user.profile import Profile
 from nextpick.schemas.events import Event, Request
 
@@ -59,3 +62,11 @@ def tops(events, prior=None, *params, moment="now"):
 
 def hit_rate(found):
     return sum(hit for _, hit in found) / len(found)
+
+
+def alone(events, **params):
+    """A predictor that has learned these slots, each with its seconds after `MONDAY`."""
+    model = Model.named("habit", params).predictor("app", Items())
+    for slot, seconds in events:
+        model.learn(slot, SELECTED, None, Context(MONDAY + seconds, MONDAY + seconds))
+    return model

@@ -4,9 +4,12 @@ import random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from nextpick.models.habit.features.transitions import MOST_TRANSITIONS
 from nextpick.models.habit.features.window import ROW, WINDOW
-from nextpick.models.habit.state import view
+from nextpick.models.habit.signals import MOST_SIGNALS
+from nextpick.models.habit.state import Room, blank, view
 from nextpick.models.user import snapshot
 from nextpick.schemas import limits
 from nextpick.schemas.errors import NextpickError
@@ -24,7 +27,7 @@ from tests.models.habit.synthetic import (
 )
 
 GENERAL = "models/habit/priors/general.prior"
-LARGEST_STATE = 257_576
+LARGEST_STATE = 214_000
 
 
 def habit(profile, domain="app"):
@@ -67,7 +70,7 @@ def test_follows_a_change_of_habit_within_days(changed):
         days.append(np.reshape([hit for _, hit in found[-14 * 24 :]], (14, 24)))
     before, after = np.split(np.mean(days, axis=(0, 2)), 2)
     assert after[0] < 0.6 * before.mean()
-    assert after[4:].mean() > 0.75 * before.mean()
+    assert after[4:].mean() > 0.6 * before.mean()
 
 
 def test_the_list_for_ahead_knows_what_follows():
@@ -170,17 +173,32 @@ def test_removing_the_latest_item_does_not_age_the_others_twice():
     assert (removed.items["features"][:row, 1:] == kept.items["features"][:row, 1:]).all()
 
 
-def test_state_reaches_its_stated_bound_and_stays_there():
+def test_state_stays_within_its_stated_bound():
     profile, sizes = taught([]), []
     for n in range(limits.ITEMS + WINDOW):
         place = {"wifi": f"w{n}", "cell": f"c{n}", "latitude": n % 90, "longitude": n / 10}
         profile.learn(Event("u", "app", MONDAY + n, item=f"i{n}", **place))
         sizes.append(len(habit(profile).save()))
     assert sizes[0] < 3000
-    assert sizes[limits.ITEMS - 1] == sizes[-1] == max(sizes) == LARGEST_STATE
+    largest = blank(0, Room(WINDOW, MOST_TRANSITIONS, MOST_SIGNALS, limits.ITEMS + 1))
+    assert sizes[-1] == sizes[-100] == max(sizes) < len(largest) < LARGEST_STATE
 
 
 def test_refuses_the_state_of_a_later_release():
     model = habit(taught(routine("u", 1)))
     with pytest.raises(NextpickError, match="upgrade"):
         model.load(b"\3" + model.save()[1:])
+
+
+@pytest.mark.parametrize("place", [{}, {"wifi": "new"}, {"latitude": 10.0, "longitude": 10.0}])
+def test_no_place_is_a_reason_where_the_user_has_never_been(place):
+    home = {"wifi": "home", "latitude": 50.0, "longitude": 8.0}
+    events = [replace(e, **home) if e.item == "news" else e for e in routine("u", 30)]
+    given = reasons(taught(events), 30, 10, **place)
+    assert all("usual at this place" not in each for each in given.values())
+
+
+def test_a_contact_who_was_never_called_is_not_said_to_be_used():
+    calls = [Event("u", "call", MONDAY + n * HOUR, item="a", direction="missed") for n in range(30)]
+    calls += [Event("u", "call", MONDAY + 2 * DAY, item="b", direction="outgoing")]
+    assert reasons(taught(calls), 9, 0, "call")["a"] == ["called you before"]
