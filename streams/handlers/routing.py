@@ -30,6 +30,8 @@ def read_headers(record: Received, context: PartitionContext) -> str | None:
     refuse_oversize(headers)
     if (first := headers.get(ARRIVAL) or b"").isdigit() and len(first) < 16:
         record.arrival, record.by_broker_clock = min(record.arrival, int(first) / 1000), True
+        if len(headers) == 1:  # As on every event from a source.
+            return None
     if found := _FORWARDED.fullmatch(headers.get(_ORIGIN) or b""):
         topic_id, partition, offset = found[1].decode(), int(found[2]), int(found[3])
         if topic_id in (layout.ids[record.topic], "") and partition < layout.partitions:

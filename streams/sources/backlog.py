@@ -68,7 +68,10 @@ def next_round(backlogs: Mapping[K, Backlog]) -> dict[K, list[Record]]:
     ready = {key: backlog for key, backlog in backlogs.items() if not backlog.awaits_schema}
     count = max(32, _ROUND_RECORDS // max(1, len(ready)))
     horizon = min((backlog.open(count) for backlog in ready.values()), default=math.inf)
-    return {key: some for key, backlog in ready.items() if (some := backlog.up_to(horizon))}
+    for last in (horizon - 1, horizon):  # If it can, it keeps a millisecond's records together.
+        if taken := {key: some for key, each in ready.items() if (some := each.up_to(last))}:
+            break
+    return taken
 
 
 def _time(record: Record) -> int:
