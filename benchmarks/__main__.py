@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import api, commands, inputs, model, order, scale, service
+from benchmarks import api, backup, commands, inputs, model, order, scale, service, trial
 from benchmarks.results import say
 from nextpick.deploy.broker import LocalKafka, free_port
 from nextpick.schemas import synthetic
@@ -21,6 +21,10 @@ ON_KAFKA = {
     "import": order.importing,
     "order": order.accuracy,
     "recovery": scale.recovery,
+    "backup": backup.speed,
+    "grow": backup.grow,
+    "export": backup.round_trip,
+    "trial": trial.run,
     "commands": commands.run,
     "inputs": inputs.run,
     "same-users": inputs.same_users,
