@@ -38,6 +38,7 @@ class Manifest(Struct, tag=True):
     format: int  # The latest that any partition was stored in.
     prefix: str
     partitions: int
+    placed_by: int  # Another count, if partitions were added to the topics.
     topic_ids: dict[str, str]  # Of the inputs.
     positions: dict[int, Position] = {}
     users: int = 0
@@ -52,7 +53,7 @@ def write(copies: Copies, prefix: str, file: IO[bytes]) -> tuple[Manifest, str]:
     """Returns the checksum too."""
     layout, checksum = copies.layout, xxh3_128()
     ids = {topic: layout.ids[topic] for topic in layout.inputs}
-    manifest = Manifest(time.time(), 1, prefix, layout.partitions, ids)
+    manifest = Manifest(time.time(), 1, prefix, layout.partitions, copies.placed_by, ids)
 
     def put(data: bytes) -> None:
         checksum.update(data)

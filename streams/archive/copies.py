@@ -13,8 +13,9 @@ import msgspec
 from aiokafka import TopicPartition
 
 from nextpick.streams.archive.scratch import Record, records_under, scratch
-from nextpick.streams.archive.transport import Reader
+from nextpick.streams.archive.transport import Reader, last_of_state
 from nextpick.streams.kafka.cluster import Cluster
+from nextpick.streams.runtime.changelog import written_for
 from nextpick.streams.state.layout import USER_KINDS, owner
 from nextpick.streams.state.position import POSITION, Position
 from nextpick.streams.state.store import Store
@@ -51,6 +52,9 @@ class Copies:
     def __init__(self, cluster: Cluster, wait: float, on_progress: Callable[[float], None]) -> None:
         self.layout, self.unsaved = cluster.inspect(), 0
         self._connection, self._wait, self._on_progress = cluster.connection, wait, on_progress
+        last = asyncio.run(last_of_state(cluster))
+        # It is not the topics' count if partitions were added to them.
+        self.placed_by = written_for(last, self.layout) if last else self.layout.partitions
 
     def read(
         self, numbers: Iterable[int] | None = None, keep: Callable[[bytes], bool] | None = None

@@ -32,12 +32,12 @@ class Exported:
 def one_user(copies: Copies, name: str) -> list[Line]:
     """Raises `Refusal` if the user's state is damaged."""
     names = {user_key(spelled): spelled for spelled in spellings(name)}
-    homes = {partition_of(spelled, copies.layout.partitions) for spelled in names.values()}
+    homes = {partition_of(spelled, copies.placed_by) for spelled in names.values()}
     return [
         line
         for copy in copies.read(homes, lambda key: owner(key) in names)
         for key, records in copy.users()
-        if partition_of(names[key], copies.layout.partitions) == copy.number
+        if partition_of(names[key], copies.placed_by) == copy.number
         for line in _lines(names[key], key, records)
     ]
 

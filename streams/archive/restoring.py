@@ -12,7 +12,7 @@ from aiokafka import TopicPartition
 
 from nextpick.models.user import snapshot
 from nextpick.schemas.errors import NextpickError
-from nextpick.streams.archive.backups import Manifest
+from nextpick.streams.archive.backups import Backup
 from nextpick.streams.archive.placing import Placed
 from nextpick.streams.archive.transport import PATIENCE_SECONDS, Reader, sending
 from nextpick.streams.kafka.client import kafka_errors
@@ -25,12 +25,13 @@ _AT_ONCE = 16  # Partitions that are fenced together.
 
 
 class Restore:
-    """`name` tells this restore from others. One of the same name may have been interrupted."""
+    """It may go over an interrupted one that had the same file, and `dropped` as many users."""
 
     def __init__(
-        self, connection: Connection, layout: Layout, manifest: Manifest, name: str
+        self, connection: Connection, layout: Layout, backup: Backup, dropped: int = 0
     ) -> None:
-        self._connection, self._layout, self._manifest = connection, layout, manifest
+        self._connection, self._layout, self._manifest = connection, layout, backup.manifest
+        self._checksum, name = backup.checksum, f"{backup.checksum}-{dropped}"
         self._unfinished = unfinished(name)
         self._places = [TopicPartition(layout.topics.state, n) for n in range(layout.partitions)]
         self._headers = [*headers(layout), ("restore", name.encode())]
@@ -61,8 +62,9 @@ class Restore:
 
     async def _finish(self, at: TopicPartition) -> None:
         manifest, positions = self._manifest, self._manifest.positions
-        is_as_it_was = positions and manifest.partitions == self._layout.partitions
+        is_as_it_was = positions and manifest.placed_by == self._layout.partitions
         position = Position(manifest.format if is_as_it_was else snapshot.FORMAT, uuid.uuid4().hex)
+        position.restored = self._checksum
         position.had_format1 = any(each.had_format1 for each in positions.values())
         if self.is_in_place and (old := positions.get(at.partition)):
             position.offsets, position.topic_ids = old.offsets, old.topic_ids

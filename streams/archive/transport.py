@@ -9,9 +9,11 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from nextpick.streams.kafka.client import kafka_errors
+from nextpick.streams.kafka.cluster import Cluster
 from nextpick.streams.kafka.connection import consuming, producing
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.kafka.settings import Connection
+from nextpick.streams.state.layout import PART_BYTES
 
 PATIENCE_SECONDS = 60
 _FLUSH_BYTES = 8 * 2**20
@@ -69,6 +71,13 @@ class Reader:
         return last
 
 
+async def last_of_state(cluster: Cluster) -> Any:
+    """The last record of the changelog's first partition: its position, if it has any."""
+    at = TopicPartition(cluster.topics.state, 0)
+    async with Reader.of(cluster.connection, [at]) as reader:
+        return await reader.last(at)
+
+
 class Sending(Outbox):
     """An outbox for more than fits in memory."""
 
@@ -88,6 +97,6 @@ class Sending(Outbox):
 @asynccontextmanager
 async def sending(connection: Connection) -> AsyncIterator[Sending]:
     with kafka_errors():
-        async with producing(connection) as producer:
+        async with producing(connection, max_batch_size=PART_BYTES) as producer:
             yield (outbox := Sending(producer))
             await outbox.confirm()

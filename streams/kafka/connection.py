@@ -71,9 +71,8 @@ async def producing(connection: Connection, **options: Any) -> AsyncIterator[AIO
     producer = AIOKafkaProducer(
         **client_options(connection),
         enable_idempotence=True,
-        max_batch_size=_BATCH_BYTES,
         request_timeout_ms=20_000,
-        **options,
+        **{"max_batch_size": _BATCH_BYTES} | options,
     )
     try:
         await producer.start()

@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
@@ -34,6 +35,11 @@ _SAMPLED_USERS = 8
 
 def headers(layout: Layout) -> list[tuple[str, bytes]]:
     return [(_PARTITIONS, str(layout.partitions).encode())]
+
+
+def written_for(record: Any, layout: Layout) -> int:
+    """The partition count that users were placed by."""
+    return int(dict(record.headers).get(_PARTITIONS, layout.partitions))
 
 
 class Changelog:
@@ -141,11 +147,12 @@ async def check_partition_count(connection: Connection, layout: Layout) -> None:
         reader.seek(at, first)
         while await reader.position(at) < end:
             for record in (await reader.getmany(timeout_ms=20, max_records=1)).get(at, ()):
-                written = int(dict(record.headers).get(_PARTITIONS, layout.partitions))
+                written = written_for(record, layout)
                 if written != layout.partitions:
                     raise NextpickError(
                         f"the topics had {written} partitions and now have {layout.partitions}, "
-                        "which parts users from their models: use another --topic-prefix"
+                        "which parts users from their models: move them with `nextpick backup` "
+                        "and `nextpick restore`"
                     )
                 return
 

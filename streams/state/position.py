@@ -26,6 +26,7 @@ class Position(msgspec.Struct):
     forwarded: dict[str, int] = {}  # The last offset taken, by "topic:source partition".
     scrubs: int = 0  # Checkpoints that erased something which RocksDB's files must not keep.
     had_format1: bool = False
+    restored: str = ""  # The checksum of the backup that this changelog began with.
 
     @classmethod
     def decode(cls, value: bytes) -> "Position":

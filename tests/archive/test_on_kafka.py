@@ -14,7 +14,7 @@ from nextpick.streams.archive.restoring import Restore
 from nextpick.streams.kafka.cluster import Cluster
 from nextpick.streams.kafka.settings import Connection, NewTopics
 from nextpick.streams.kafka.topics import partition_of
-from nextpick.streams.state.layout import user_key
+from nextpick.streams.state.layout import HEAD, decode_head, user_key
 from nextpick.streams.state.position import POSITION, Position
 from tests.archive import growth
 from tests.archive.growth import run
@@ -91,11 +91,12 @@ def test_a_restore_is_whole_or_refused_and_applies_later_erasures(live, unused):
     backup = Backup(live.file, lambda _: None)
     connection = Connection(brokers=unused.brokers, topic_prefix=unused.prefix)
     layout = Cluster(connection).prepare(NewTopics(3))
-    job = Restore(connection, layout, backup.manifest, f"{backup.checksum}-0")
+    job = Restore(connection, layout, backup)
     chunk = next(backup.chunks(lambda _: None))
     asyncio.run(job.write((chunk.partition, *record) for record in chunk.records))
     worker = unused.worker()
     assert worker.wait() == 1 and "restore` has not finished" in worker.log
+    assert "was not restored from" in refusal("catch-up", live.file, *unused.flags)
 
     assert "Applied 1 later erasures" in run("restore", live.file, *unused.flags)
     assert users_of(unused) == live.saved
@@ -104,10 +105,15 @@ def test_a_restore_is_whole_or_refused_and_applies_later_erasures(live, unused):
     assert "itself the target" in refusal("catch-up", live.file, *live.flags)
 
 
-def test_a_lost_state_topic_is_restored_in_place(live, unused):
+def test_a_state_topic_is_restored_in_place_even_if_partitions_were_added(live, unused):
     run("restore", live.file, *unused.flags)
     position = Position(2, "", offsets={unused.topics.usage: 5})
-    unused.send("state", msgspec.json.encode(position), key=POSITION, partition=0)
+    place = {"key": POSITION, "partition": 0, "headers": [("partitions", b"3")]}
+    unused.send("state", msgspec.json.encode(position), **place)
+    with unused.admin() as admin:
+        admin.create_partitions(dict.fromkeys([*unused.topics, *unused.topics.optional], 5))
+        until(lambda: len(admin.describe_topics([unused.topics.state])[0]["partitions"]) == 5)
+    unused.partitions = 5
     run("backup", file := unused.folder / "own.backup", "--wait=0", *unused.flags)
     with unused.admin() as admin:
         admin.delete_topics([unused.topics.state])
@@ -115,7 +121,9 @@ def test_a_lost_state_topic_is_restored_in_place(live, unused):
     assert "from where the backup was made" in run("restore", file, *unused.flags)
     found = [r for r in unused.records("state") if r.key == POSITION and r.partition == 0]
     assert Position.decode(found[-1].value).offsets == position.offsets
-    assert users_of(unused) == live.saved
+    heads = {r.key: r for r in unused.records("state") if r.key[:1] == HEAD}
+    assert all(decode_head(r.value).placement % 5 == r.partition for r in heads.values())
+    assert len(heads) == 42 and all(r.value == live.saved[key] for key, r in heads.items())
 
 
 def test_a_user_of_format_1_is_named_or_reported(unused):

@@ -94,7 +94,9 @@ def whole():
     copy = SimpleNamespace(number=0, position=None, format=0, rest=list)
     copy.users = lambda: [(user_key("user0"), own)]
     layout = Layout(TOPICS, 1, dict.fromkeys(TOPICS, ""))
-    backups.write(SimpleNamespace(layout=layout, read=lambda: [copy]), "t", file := io.BytesIO())
+    backups.write(
+        SimpleNamespace(layout=layout, placed_by=1, read=lambda: [copy]), "t", file := io.BytesIO()
+    )
     return file.getvalue()
 
 

@@ -29,16 +29,25 @@ def catch_up(
     import asyncio
 
     from nextpick.streams.archive.catching_up import CatchUp
+    from nextpick.streams.archive.transport import last_of_state
     from nextpick.streams.kafka.cluster import Cluster
+    from nextpick.streams.state.position import POSITION, Position
     from nextpick.terminal.progress import progress
 
-    manifest = stored.checked(file).manifest
+    backup = stored.checked(file)
+    manifest = backup.manifest
     new, old = Cluster(connection), Cluster(stored.origin(manifest, connection, from_brokers))
     job = CatchUp(manifest, old, new, new.inspect())
     if missing := [topic for topic in manifest.topic_ids if topic not in job.sources]:
         raise NextpickError(
             f"cannot copy from {missing[0]}, which is gone, hidden, made anew, or itself the "
             "target: give the new --topic-prefix, and check --from-brokers and the ACLs"
+        )
+    last = asyncio.run(last_of_state(new))
+    if not last or last.key != POSITION or Position.decode(last.value).restored != backup.checksum:
+        raise NextpickError(
+            f"{connection.topic_prefix} was not restored from {file}, so its users would be mixed "
+            "with others: check --topic-prefix and the file, or run `nextpick restore` first"
         )
     with progress("Copying") as show:
         asyncio.run(job.everything(until_quiet, show))
@@ -47,5 +56,5 @@ def catch_up(
     if carried.expired:
         raise NextpickError(
             f"up to {carried.expired:,} more had expired, as the backup is older than the topics' "
-            "retention: use a newer one if you can, or apply erasures as docs/backup.md shows"
+            "retention: restore a newer one if you can, or apply erasures as docs/backup.md shows"
         )

@@ -54,21 +54,21 @@ def restore(
         return
     count = new_topics.partitions or manifest.partitions
     with names_in(user_ids) as names:
-        placing = Placing(manifest.partitions, count, names)
-        has_doubt = manifest.unplaced and count != manifest.partitions
+        placing = Placing(manifest.placed_by, count, names)
+        has_doubt = manifest.unplaced and count != manifest.placed_by
         lost = placing.unplaced(backup.chunks(lambda _: None)) if has_doubt else 0
         if lost and not drop_unplaced:
             raise NextpickError(
                 f"{lost:,} users cannot be given a new partition, as they are still in format 1, "
                 "which kept no id, or are damaged: list the ids in --user-ids, keep the count of "
-                f"{manifest.partitions}, or lose those users with --drop-unplaced"
+                f"{manifest.placed_by}, or lose those users with --drop-unplaced"
             )
         new, old = Cluster(connection), Cluster(stored.origin(manifest, connection, from_brokers))
         layout = new.prepare(replace(new_topics, partitions=count))
         if layout.partitions != count:
             raise NextpickError(f"this broker gives every topic {layout.partitions} partitions")
-        job = Restore(connection, layout, manifest, f"{backup.checksum}-{lost}")
-        asyncio.run(job.write(_placed(backup, None if count == manifest.partitions else placing)))
+        job = Restore(connection, layout, backup, lost)
+        asyncio.run(job.write(_placed(backup, None if count == manifest.placed_by else placing)))
     since = "Workers will read the inputs on from where the backup was made."
     if not job.is_in_place:
         since = _erase_again(CatchUp(manifest, old, new, layout), old.topics.commands)
