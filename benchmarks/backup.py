@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import Counter, defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -91,12 +92,25 @@ def round_trip(broker, events, _):
             growth.run(command, log, *rig.flags)
             log.write_text(growth.run("export", "--all", "--wait=200", *rig.flags))
             worker.stop()
-        tables, same, wrong = (first.table(), second.table()), 0, 0
-    for (user, domain), last in {(e.user, e.domain): e.time for e in events}.items():
-        request = Request(user, domain, last + 600)
-        lists = [stored_profile(table, user).reply(request, "").items for table in tables]
-        same, wrong = same + (lists[0] == lists[1]), wrong + (lists[0] != lists[1])
-    say(f"  {same:,} lists are the same, scores included, and {wrong:,} differ")
+        tables, counts = (first.table(), second.table()), Counter()
+    times = defaultdict(list)
+    for event in events:
+        times[event.user, event.domain].append(event.time)
+    for (user, domain), own in times.items():
+        request = Request(user, domain, own[-1] + 600)
+        original, copy = (stored_profile(table, user) for table in tables)
+        live, imported = (profile.reply(request, "").items for profile in (original, copy))
+        original.settle(everything=True)
+        kind = "with" if len(set(own)) < len(own) else "without"
+        counts[kind, "all"] += 1
+        counts[kind, "live"] += live == imported
+        counts[kind, "rebuilt"] += original.reply(request, "").items == imported
+    for kind in ("without", "with"):
+        say(
+            f"  {counts[kind, 'all']:,} users {kind} events of the same instant: "
+            f"{counts[kind, 'live']:,} have the same list and scores, and "
+            f"{counts[kind, 'rebuilt']:,} once the original is rebuilt"
+        )
 
 
 def write_log(path, events):
