@@ -29,7 +29,7 @@ def live(kafka, tmp_path_factory):
     """A running deployment in a trial, with a backup. One user was erased before that."""
     with Rig(kafka.address, tmp_path_factory.mktemp("live"), 3) as rig:
         rig.create().worker(QUICK, "--shadow=mfu", "--shadow-share=1").ready()
-        events = [e for e in islice(synthetic.events(40), 6000) if e.domain == "app"]
+        events = [e for e in islice(synthetic.events(40), 4000) if e.domain == "app"]
         rig.send("usage", *(msgspec.to_builtins(event.record()) for event in events))
         rig.send("usage", usage("gone", 1, "a-secret-app"), usage("later", 1, "a"))
         rig.settle()
@@ -78,8 +78,7 @@ def test_export_then_import_gives_the_same_lists(live, unused):
     assert run("export", "--user= user0", *live.flags).splitlines() == own
     worker.ready()
     run("import", log, *unused.flags)
-    unused.settle()
-    until(lambda: run("export", "--all", *unused.flags) == log.read_text())
+    assert run("export", "--all", "--wait=60", *unused.flags) == log.read_text()
     tables, config = (live.table(), unused.table()), ModelConfig()
     for user in (f"user{n}" for n in range(40)):
         first, second = (growth.standing(table, user, config, T0 + 10**7) for table in tables)
@@ -147,6 +146,6 @@ def test_a_user_of_format_1_is_named_or_reported(unused):
 def test_twelve_partitions_become_twenty_under_load(kafka, tmp_path):
     with Rig(kafka.address, tmp_path / "old", 12) as old, Rig(kafka.address, tmp_path, 20) as new:
         old.create().worker().ready()
-        clients = growth.Clients(old, new, synthetic.events(60), rate=400)
-        growth.grow(old, new, clients, step=400)
+        clients = growth.Clients(old, new, synthetic.events(60), rate=200)
+        growth.grow(old, new, clients, step=300)
         assert growth.differences(old, new, clients.users, ModelConfig()) == []

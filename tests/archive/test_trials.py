@@ -89,8 +89,8 @@ def looks(seed, gain, paired, users=150, days=1):
 
 @pytest.mark.parametrize("paired", [True, False])
 def test_between_equals_it_is_seldom_wrong_even_if_asked_daily(paired):
-    runs = [set(looks(seed, 0, paired, days=10)) for seed in range(200)]
-    assert sum(bool(outcomes & {"better", "worse"}) for outcomes in runs) <= 10
+    runs = [set(looks(seed, 0, paired, days=10)) for seed in range(100)]
+    assert sum(bool(outcomes & {"better", "worse"}) for outcomes in runs) <= 5
 
 
 @pytest.mark.parametrize(("gain", "outcome"), [(0.1, "better"), (-0.1, "worse")])

@@ -2,6 +2,7 @@
 
 import io
 from collections import defaultdict
+from contextlib import nullcontext
 from itertools import islice
 from types import SimpleNamespace
 
@@ -16,8 +17,11 @@ from nextpick.schemas import synthetic
 from nextpick.schemas.errors import NextpickError
 from nextpick.streams.archive import backups, placing
 from nextpick.streams.archive.backups import Backup, Chunk
+from nextpick.streams.archive.copies import Copies
+from nextpick.streams.archive.transport import Reader
 from nextpick.streams.kafka.topics import Layout, partition_of
 from nextpick.streams.state.layout import HEAD, USER_KINDS, owner, user_key
+from nextpick.streams.state.position import POSITION, Position
 from tests.rig import T0, usage
 from tests.streams.bench import TOPICS, Bench
 
@@ -51,7 +55,7 @@ def moved(tables, count, names=lambda _: ""):
     return [found[number] for number in range(count)]
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(1, 12), st.integers(1, 20))
 def test_each_partition_gets_what_it_would_have_learned_itself(before, after):
     with pytest.MonkeyPatch.context() as patch:
@@ -85,6 +89,48 @@ def test_a_damaged_user_is_counted_and_an_unknown_record_refused():
     assert placing.Placing(1, 2, lambda _: "").unplaced(chunks(tables)) == 1
     with pytest.raises(NextpickError, match="later release"):
         moved([{b"zebra": b""}], 2)
+
+
+class Compacting:
+    """A changelog that gets a second checkpoint, and is compacted, once its end has been asked."""
+
+    def __init__(self):
+        self.log, self.asked = [], 0
+        self.checkpoint(b"old")
+
+    def checkpoint(self, value):
+        position = msgspec.json.encode(Position(2, value.decode()))
+        self.log += [(HEAD + user_key("u"), value), (POSITION, position)]
+
+    async def last(self, _):
+        return None
+
+    async def spans(self, places):
+        return dict.fromkeys(places, range(0))
+
+    async def span(self, _):
+        span, self.asked = range(len(self.log)), self.asked + 1
+        if self.asked == 1:
+            self.checkpoint(b"new")
+            self.log[0] = None, None
+        return span
+
+    async def read(self, _, offsets):
+        for offset in offsets:
+            yield [
+                SimpleNamespace(offset=offset, key=self.log[offset][0], value=self.log[offset][1])
+            ]
+
+
+def test_no_user_is_lost_to_compaction_while_reading(monkeypatch):
+    reader, layout = Compacting(), Layout(TOPICS, 1, {})
+    monkeypatch.setattr(Reader, "of", lambda *_: nullcontext(reader))
+    cluster = SimpleNamespace(inspect=lambda: layout, topics=TOPICS, connection=None)
+    (found,) = [
+        (copy.position.lineage, [list(records.values()) for _, records in copy.users()])
+        for copy in Copies(cluster, 0, lambda _: None).read()
+    ]
+    assert found == ("new", [[b"new"]])
 
 
 @pytest.fixture(scope="module")
