@@ -202,10 +202,12 @@ def _share_out(rows: int, work: Record) -> None:
 def _fill_hidden(net: Record, rows: int, work: Record) -> None:
     for block in range(BLOCKS):
         shared, hidden = work.bucket_hidden[block], work.hidden[block]
+        weights, common = net.from_bucket[block], splat(0)
+        for at in range(EVIDENCE, PRESENT + PRESENT_INPUTS):  # The same in every bucket.
+            common = common + load(weights, at) * work.bucket_inputs[0, at]
         for bucket in range(BUCKETS):
-            store(shared, bucket, 0)
-        weights, steps = net.from_bucket[block], (BUCKET_GROUPS * WIDTH, 1)
-        add_product(shared, work.bucket_inputs, steps, weights, BUCKETS, PRESENT + PRESENT_INPUTS)
+            store(shared, bucket, common + load(weights, WHICH_BUCKET + bucket))
+        add_product(shared, work.bucket_inputs, (BUCKET_GROUPS * WIDTH, 1), weights, BUCKETS, WIDTH)
         for row in range((rows + 7) // 8 * 8):
             store(hidden, row, load(shared, work.buckets[row]))
         weights, steps = net.from_item[block], (ITEM_GROUPS * WIDTH, 1)

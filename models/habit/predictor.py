@@ -29,6 +29,8 @@ _stamps = count(1)
 _COMMON = aligned(NETWORK, 0), _WORK, bytearray(), 0, _NO_PRESENT, 0
 _rank = pinned(steps.rank, *_COMMON, NOW, 0)
 _learn = pinned(steps.learn, *_COMMON, 0, 0, 0.0, 0.0, False)
+_drop = pinned(steps.drop, bytearray(), 0)
+pinned(steps.recount, _WORK, bytearray())  # So that no old user waits for it to be compiled.
 
 
 class HabitParameters(Parameters, frozen=True):
@@ -113,7 +115,7 @@ class Habit(Predictor[HabitParameters]):
         self.learn(slot, kind, duration, context, late=True)
 
     def drop(self, slot: int) -> None:
-        steps.drop(self._state, slot + 1)
+        _drop(self._state, slot + 1)
         self._stamp = next(_stamps)
 
     def save(self) -> bytes:

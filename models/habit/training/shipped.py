@@ -22,14 +22,14 @@ from nextpick.schemas.settings import Locale
 # Each prior's shares of examples: from the apps, the calls, and synthetic users who are busy, who
 # are sparse, and who correspond.
 SHARES = {
-    "app": (0.7, 0.05, 0.22, 0.03, 0),
+    "app": (0.68, 0.05, 0.24, 0.03, 0),
     "call": (0.07, 0.5, 0, 0.06, 0.37),
-    "general": (0.2, 0.1, 0.1, 0.5, 0.1),
+    "general": (0.2, 0.08, 0.15, 0.49, 0.08),
 }
 # A shipped prior meets users who are unlike those it was fitted on, so it adapts more eagerly.
 _EAGER = {"early_rate": 0.0025, "early": 300, "bias_rate": 0.015, "gain_rate": 0.3}
 SCHEDULE_CHANGES = {"app": {"late_rate": 0.0003}, "call": _EAGER, "general": _EAGER}
-_EXAMPLES = 400_000
+_EXAMPLES = {"app": 900_000, "call": 400_000, "general": 400_000}
 
 
 def supply(apps: Path, calls: Path) -> list[list[Array]]:
@@ -37,7 +37,7 @@ def supply(apps: Path, calls: Path) -> list[list[Array]]:
     logs = (read_logs([path], Normaliser(Locale())).events for path in (apps, calls))
     return [
         *(record_sequences(events, None, rng) for events in logs),
-        [synthetic.chooser(rng, 15, 150) for _ in range(40)],
+        [synthetic.chooser(rng, 25, 220) for _ in range(36)],
         [synthetic.chooser(rng, 0.5, 8) for _ in range(300)],
         [synthetic.correspondent(rng) for _ in range(200)],
     ]
@@ -45,7 +45,7 @@ def supply(apps: Path, calls: Path) -> list[list[Array]]:
 
 def fit_shipped(name: str, sequences: list[list[Array]]) -> None:
     sources = [Source(*each) for each in zip(sequences, SHARES[name], strict=True) if each[1]]
-    nets = fit(sources, np.random.default_rng(0), None, _EXAMPLES)
+    nets = fit(sources, np.random.default_rng(0), None, _EXAMPLES[name])
     for field, value in SCHEDULE_CHANGES[name].items():
         nets["schedule"][field][NOW] = value
     write_prior(nets, FOLDER / f"{name}.prior")

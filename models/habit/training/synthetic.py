@@ -48,9 +48,9 @@ def _appointments(rng: np.random.Generator, days: int, most: int) -> list[tuple[
     """Items that are chosen at a set time of the week or of the day. A few have other uses too."""
     kept = []
     for number in range(rng.integers(most + 1)):
-        item = _ITEMS + number if rng.random() < 0.8 else int(rng.integers(3, 30))
-        time, slack = rng.uniform(7, 23) * _HOUR, _between(rng, 120, 4000)
-        weekdays = rng.choice(7, rng.choice([1, 2, 5, 7], p=[0.8, 0.1, 0.05, 0.05]), replace=False)
+        item = _ITEMS + number if rng.random() < 0.85 else int(rng.integers(3, 30))
+        time, slack = rng.uniform(7, 23) * _HOUR, _between(rng, 90, 2400)
+        weekdays = rng.choice(7, rng.choice([1, 2, 5, 7], p=[0.86, 0.1, 0.02, 0.02]), replace=False)
         first, last = sorted(rng.uniform(-2 * days, 3 * days, 2))
         first, last = (first, last) if first < days and last > 0 else (0, days)
         kept_share = rng.uniform(0.75, 1.1)
@@ -78,7 +78,7 @@ def chooser(rng: np.random.Generator, slowest: float, fastest: float) -> Array:
     starts = _waking_times(rng, int(pace * days * (1 - burst)) + 2, days)
     starts = np.repeat(starts, rng.geometric(1 - burst, len(starts)))
     times = starts + rng.lognormal(np.log(60 + 2000 / pace), 1, len(starts))
-    plan = sorted([(time, -1) for time in times] + _appointments(rng, days, 3 + int(pace**0.6)))
+    plan = sorted([(time, -1) for time in times] + _appointments(rng, days, 3 + int(pace**0.9)))
 
     skew = rng.uniform(0.9 if pace < 8 else 1.4, 2.3)
     liking = -skew * np.log(np.arange(_ITEMS) + rng.uniform(1, 3))

@@ -40,7 +40,7 @@ def test_a_weekly_routine_is_offered_on_its_day_only():
     assert "usual on this day of the week" not in before["sunday"].reasons
 
 
-@pytest.mark.parametrize(("a_day", "slack"), [(15, 0.5)])
+@pytest.mark.parametrize(("a_day", "slack"), [(15, 0.5), (100, 0.2), (200, 0.1)])
 def test_a_weekly_routine_is_remembered_beyond_the_window(a_day, slack):
     rng = np.random.default_rng(a_day)
     hours = rng.integers(94, size=94 * a_day) * 24 + rng.uniform(7, 23, 94 * a_day)

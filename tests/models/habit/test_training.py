@@ -11,7 +11,7 @@ from nextpick.cli import cli
 from nextpick.models.evaluation.replay import timelines
 from nextpick.models.habit.prior import read_prior, write_prior
 from nextpick.models.habit.state import NOW, view
-from nextpick.models.habit.training import sequences
+from nextpick.models.habit.training import fit, sequences
 from nextpick.models.habit.training.examples import Examples, Source
 from nextpick.models.habit.training.fit import train
 from nextpick.models.habit.training.initial_weights import initial_weights
@@ -96,7 +96,9 @@ def test_needs_a_selection_to_learn_from(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_trains_through_repeats_and_users_past_the_item_limit(tmp_path):
+def test_trains_through_repeats_and_users_past_the_item_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(fit, "_PASSES", 2)
+    monkeypatch.setattr(fit, "_COVARIANCE_BATCHES", 200)
     rng = random.Random(0)
     items = [rng.choice(["a", str(n), str(n)]) for n in range(2 * limits.ITEMS)]
     events = [Event("u", "app", MONDAY + n, item=item) for n, item in enumerate(items)]
