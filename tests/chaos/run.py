@@ -34,7 +34,8 @@ def disturb(brokers, folder, plan, seed, without="", events=0, rate=1000, say=pr
             for number, name in enumerate(plan(sorted(faults)), 1):
                 site.is_quiet.clear()
                 time.sleep(1 + 2 * site.chance.random())
-                say(f"fault {number}: {name}, after {load.events:,} events")
+                now = time.strftime("%X", time.gmtime())
+                say(f"{now} UTC, fault {number}: {name}, after {load.events:,} events")
                 faults[name]()
                 site.steady()
                 until(lambda: all(map(client.is_served_by, site.workers.values())), what="the API")

@@ -129,7 +129,7 @@ class Client:
                 content = reply.read()
         except TimeoutError:
             if worker in self._answering and is_running(worker) and thaws == self.site.thaws:
-                self.bad.append(f"{path} hung")
+                self.note(worker, f"{path} hung")
             return None, None
         except (OSError, http.client.HTTPException):  # It is starting, or has ended.
             return None, None
@@ -141,8 +141,12 @@ class Client:
         is_forgotten = reply.status == 409 and b'"forgotten"' in content
         is_away = reply.status == 503 and reply.getheader("Retry-After")
         if not (reply.status == 200 or is_away or is_forgotten):
-            self.bad.append(f"{path} gave {reply.status} {content[:200]}")
+            self.note(worker, f"{path} gave {reply.status} {content[:200]}")
         return reply.status, content
+
+    def note(self, worker, fault):
+        number, now = self.site.rig.workers.index(worker), time.strftime("%X", time.gmtime())
+        self.bad.append(f"{now} UTC, worker {number}: {fault}")
 
     def is_served_by(self, worker):
         return self.post("/v1/predict", {"user": "user0"}, worker)[0] == 200

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
 import pytest
+from aiokafka.errors import UnknownMemberIdError
 from confluent_kafka import Producer
 from kafka import TopicPartition
 from kafka.admin import ConfigResource
@@ -182,3 +183,17 @@ def test_the_first_answers_after_a_silence_do_not_prove_ownership():
         return times
 
     assert asyncio.run(heard(0.1, 0.2, 9.0, 9.6, 10.2)) == [0.1, 0.2, 0.2, 0.2, 10.2]
+
+
+def test_a_report_that_fails_as_it_is_cancelled_stays_cancelled():
+    async def scenario():
+        consumer, answer = InputConsumer(Connection(), None, 10, None, None), asyncio.Future()
+        consumer._consumer.commit = lambda _: answer
+        reporting = asyncio.create_task(consumer.report({}))
+        await asyncio.sleep(0)
+        answer.set_exception(UnknownMemberIdError())
+        reporting.cancel()
+        await asyncio.wait([reporting])
+        return reporting.cancelled()
+
+    assert asyncio.run(scenario())
