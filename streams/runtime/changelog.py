@@ -8,7 +8,7 @@ seen every earlier write, whatever the consumer group believes.
 import asyncio
 import logging
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -78,11 +78,11 @@ class Changelog:
         return self._outbox.last_offset
 
     async def restore(
-        self, open_store: Callable[..., Store], on_progress: Callable[[], None]
+        self, open_store: Callable[..., Awaitable[Store]], on_progress: Callable[[], None]
     ) -> tuple[Store, Position]:
         """Bring the local store up to date, or rebuild it if it cannot be trusted."""
         async with _reading(self._connection, self._at, "read_committed") as reader:
-            replay, store = partial(self._replay, reader, on_progress), open_store()
+            replay, store = partial(self._replay, reader, on_progress), await open_store()
             if mark := store.mark():
                 position, offset, erasures = await replay(store, mark.offset)
                 # Compaction drops old tombstones. A store that missed one holds an erased user.
@@ -91,7 +91,8 @@ class Changelog:
                     store.write({}, position.mark(offset))
                     return store, position
                 log.warning("partition %d: rebuilding a stale local store", self._at.partition)
-            store = open_store(empty=True)
+            if store.scan(b"", b"\xff", 1):
+                store = await open_store(empty=True)
             position, offset, _ = await replay(store, 0)
             if position:
                 store.write({}, position.mark(offset))

@@ -6,6 +6,7 @@ consumer is left out, as it spends several asyncio tasks on each message, and so
 recovery, which neither fences a former owner nor expects transaction markers.
 """
 
+import asyncio
 import shutil
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -45,10 +46,17 @@ class PartitionedTable(faust.Table[bytes, bytes]):
     def _rocksdb(self) -> Any:
         return self.data
 
-    def open_partition(self, partition: int, *, empty: bool = False) -> Store:
-        if empty:
-            self.delete_partition(partition)
-        return Store(self._rocksdb._db_for_partition(partition))
+    @cached_property
+    def _opening(self) -> asyncio.Lock:
+        return asyncio.Lock()
+
+    async def open_partition(self, partition: int, *, empty: bool = False) -> Store:
+        """Opening waits for the disk in the event loop, so requests get a turn between two."""
+        async with self._opening:
+            await asyncio.sleep(0.003)
+            if empty:
+                self.delete_partition(partition)
+            return Store(self._rocksdb._db_for_partition(partition))
 
     def close_partition(self, partition: int) -> None:
         if (database := self._rocksdb._dbs.pop(partition, None)) is not None:

@@ -69,7 +69,7 @@ def test_a_copy_of_the_state_topic_is_taken_only_if_it_is_true(served, rig, tmp_
         store = Store(open_database(tmp_path / str(number)))
         with suppress(NextpickError):
             async with Changelog.fenced(connection, layout, number) as changelog:
-                return bool(await changelog.restore(lambda **_: store, lambda: None))
+                return bool(await changelog.restore(AsyncMock(return_value=store), lambda: None))
         return False
 
     async def count_taken():
