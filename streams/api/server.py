@@ -156,6 +156,7 @@ class Api:
             for topic, values in by_topic.items():
                 value = b"[%b]" % b",".join(values) if parts else body
                 await operations.publish(topic, user, value, partition)
+            await self._require_sole_owner(partition)
             return _json(encode(Accepted(len(parts or [body]))))
 
         return await self._for(user, request, body, operation)
@@ -229,6 +230,14 @@ class Api:
         elif owners and not hop and owners[number] != NO_API:
             return await self.peers.pass_on(owners[number], TO_OWNER, request, body)
         raise unavailable("the user's partition is between workers")
+
+    async def _require_sole_owner(self, partition: Partition) -> None:
+        """An owner that began before Kafka confirmed an event would not know that it is owed."""
+        deadline = time.monotonic() + _SILENCE_SECONDS
+        while partition.is_paused or self._services.consumer.heard < time.time() - _SILENCE_SECONDS:
+            if not self._serves(partition) or time.monotonic() > deadline:
+                raise unavailable("the user's partition is between workers")
+            await asyncio.sleep(0.01)
 
     def _serves(self, partition: Partition) -> bool:
         return self._assignment().partitions.get(partition.context.number) is partition

@@ -107,7 +107,8 @@ class Load(threading.Thread):
 
     def send_commands(self, recent):
         """Order across topics is by time, so these keep a clear distance from the events."""
-        self.producer.flush()
+        if self.producer.flush(0.5):  # Kafka is away, and the events must keep coming.
+            return
         time.sleep(0.01)
         for event in list(recent)[:3]:
             user, action = event.user, self.chance.choice(ACTIONS)
@@ -129,7 +130,7 @@ class Load(threading.Thread):
         def delivered(error, record):
             if error:
                 self.failures.append(error)
-            elif is_due:
+            elif is_due and (record.offset() or 0) > 0:  # A retry may not learn its offset.
                 self.due.add(f"{record.topic()}:{record.partition()}:{record.offset()}")
 
         count = self.rig.partitions

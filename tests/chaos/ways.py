@@ -114,9 +114,12 @@ class Client:
         self.statuses, self.bad, self.slowest_503 = Counter(), [], 0.0
         self._answering = set()
 
+    def anyone(self):
+        return self.chance.choice(list(self.site.workers.values()) or [None])
+
     def post(self, path, body, worker=None):
         """The status and the reply, or two Nones if the worker is not there to answer."""
-        worker = worker or self.chance.choice(list(self.site.workers.values()) or [None])
+        worker = worker or self.anyone()
         if not (worker and is_running(worker)):
             return None, None
         thaws, started = self.site.thaws, time.monotonic()
@@ -199,10 +202,11 @@ class Poster(Way):
             self.insist("/v1/commands", command)
 
     def check(self, user):
-        status, content = self.client.post("/v1/predict", {"user": user})
+        worker = self.client.anyone()
+        status, content = self.client.post("/v1/predict", {"user": user}, worker)
         reply = json.loads(content) if status == 200 else {"behind": True}
         if not reply.get("behind") and reply["events_seen"] != len(self.confirmed[user]):
-            self.client.bad.append(f"{reply['events_seen']} of {len(self.confirmed[user])} events")
+            self.client.note(worker, f"saw {reply['events_seen']} of {len(self.confirmed[user])}")
 
     def insist(self, path, body):
         deadline = time.monotonic() + 400
