@@ -16,7 +16,7 @@ from tests.chaos.run import disturb
 
 @click.command()
 @click.option("--seed", default=1)
-@click.option("--faults", default=108)
+@click.option("--faults", default=116)
 @click.option("--events", default=1_000_000, help="The least number of events.")
 @click.option("--rate", default=1000, help="Events a second, less the pauses for commands.")
 @click.option("--brokers", type=click.Choice([1, 3]), default=1)
@@ -32,7 +32,6 @@ def main(seed, faults, events, rate, brokers, only, without):
     say(f"If this run fails, its logs and topics stay in {folder}")
     with Brokers(folder, brokers).running() as cluster:
         verdict = disturb(cluster, folder, plan, seed, without or "", events, rate, say)
-    say(f"{faults} faults: {verdict}")
     if not verdict.is_clean:
         sys.exit(1)
     shutil.rmtree(folder)

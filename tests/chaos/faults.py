@@ -53,11 +53,14 @@ class Site:
     def anyone(self):
         return self.chance.choice(sorted(self.workers))
 
-    def spring(self, slot, step, how):
+    def set_trap(self, slot, step, how):
         trap = self.workers[slot].folder / "trap"
         draft = trap.with_suffix(".new")
         draft.write_text(f"{step} {how.name}")
-        draft.rename(trap)
+        return draft.rename(trap)
+
+    def spring(self, slot, step, how):
+        trap = self.set_trap(slot, step, how)
         until(lambda: not trap.exists(), what=f"step {step}")
 
     def outlast(self, slot):
@@ -97,7 +100,7 @@ class Site:
         for count in (1, 3, 1, 2):
             self.resize(count)
 
-    def freeze(self, step=None, then_quiet=False):
+    def freeze(self, step=None, before_thaw=None):
         self.resize(max(2, len(self.workers)))
         slot = self.anyone()
         if step:
@@ -105,15 +108,27 @@ class Site:
         else:
             self.workers[slot].process.send_signal(signal.SIGSTOP)
         self.outlast(slot)
-        if then_quiet:
-            self.is_quiet.set()
-            time.sleep(3)
+        if before_thaw:
+            before_thaw(slot)
         self.thaws += 1
         self.workers[slot].process.send_signal(signal.SIGCONT)
+        return slot
 
-    def freeze_then_quiet(self):
-        """No later event makes the new owner write over what the old one writes on waking."""
-        self.freeze("delivered", then_quiet=True)
+    def freeze_then_die(self):
+        """It wakes only to commit, and few later events make the new owner write over that."""
+
+        def go_quiet(slot):
+            self.is_quiet.set()
+            self.set_trap(slot, "committed", signal.SIGKILL)
+            time.sleep(2)
+
+        slot = self.freeze("delivered", go_quiet)
+        self.workers[slot].wait()
+        self.is_quiet.clear()
+        time.sleep(0.3)
+        self.is_quiet.set()
+        time.sleep(2)
+        self.start(slot)
 
     def stall(self):
         worker = self.workers[self.anyone()]
@@ -225,14 +240,8 @@ class Site:
     def faults(self):
         plain = (
             *(self.kill, self.kill_in_recovery, self.terminate, self.rolling_restart, self.scale),
-            *(self.freeze, self.cut_off, self.break_connections, self.compacted_changelog),
-            *(
-                self.freeze_then_quiet,
-                self.stall,
-                self.kill_broker,
-                self.restart_broker,
-                self.freeze_broker,
-            ),
+            *(self.freeze, self.freeze_then_die, self.stall, self.cut_off, self.break_connections),
+            *(self.kill_broker, self.restart_broker, self.freeze_broker, self.compacted_changelog),
             *[self.kill_all_brokers] * (len(self.brokers.nodes) > 1),
             *(self.empty_disk, self.stale_disk, self.full_disk),
             *(self.corrupt_disk, self.corrupt_while_serving),

@@ -15,6 +15,7 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from nextpick.cli import main
+from nextpick.streams.assignment import Assignment
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.partition import Partition
 from nextpick.streams.runtime import changelog, watchdog
@@ -93,7 +94,7 @@ def without_fencing():
 
 
 def without_offsets():
-    """Resume from the consumer group's offsets, as an at-least-once consumer does."""
+    """Commit what was fetched to the group and resume from there, as a plain consumer does."""
     start, spans, resume = InputConsumer.start, Offsets.spans, Partition.resume
     members, committed = [], {}
 
@@ -110,8 +111,12 @@ def without_offsets():
         self.context.position.offsets[topic] = committed[topic, self.context.number]
         return resume(self, topic, *rest)
 
+    def fetched_offsets(self):
+        held = self.partitions.items()
+        return {TopicPartition(q.topic, n): q.fetched for n, each in held for q in each.queues}
+
     InputConsumer.start, Offsets.spans = start_and_keep, spans_and_committed
-    Partition.resume = resume_from_committed
+    Partition.resume, Assignment._saved_offsets = resume_from_committed, fetched_offsets
 
 
 SAFEGUARDS = {"fencing": without_fencing, "offsets": without_offsets}

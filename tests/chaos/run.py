@@ -53,4 +53,5 @@ def disturb(brokers, folder, plan, seed, without="", events=0, rate=1000, say=pr
                 (folder / f"worker{number}.log").write_text(worker.log)
         say(f"imports: {dict(importer.runs)}; HTTP statuses: {dict(client.statuses)}")
         say(f"slowest 503 to a predict: {client.slowest_503:.2f} s", *client.bad[:20], sep="\n")
-        return judge(rig, load, len(client.bad))
+        say(verdict := judge(rig, load, len(client.bad)))
+        return verdict

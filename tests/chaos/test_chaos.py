@@ -20,11 +20,10 @@ def test_nothing_is_lost_or_learned_twice(brokers, tmp_path):
 
 
 def test_the_harness_fails_without_fencing(brokers, tmp_path):
-    verdict = disturb(brokers, tmp_path, lambda _: ["freeze_then_quiet"], 3, "fencing", rate=400)
+    verdict = disturb(brokers, tmp_path, lambda _: ["freeze_then_die"], 3, "fencing", rate=400)
     assert verdict.lost > 0 and verdict.wrong_models > 0, verdict
 
 
 def test_the_harness_fails_without_the_stored_offsets(brokers, tmp_path):
-    verdict = disturb(brokers, tmp_path, lambda _: ["kill_committed"] * 2, 4, "offsets", rate=400)
-    print(verdict)
-    assert not verdict.is_clean, verdict
+    verdict = disturb(brokers, tmp_path, lambda _: ["kill_delivered"] * 2, 4, "offsets", rate=400)
+    assert verdict.lost > 0, verdict
