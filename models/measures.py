@@ -20,4 +20,4 @@ def reciprocal_rank(position: int) -> float:
 
 def calibration_bin(probability: float) -> int:
     """Which of the `CALIBRATION_BINS` equal parts of 0 to 1 holds the probability."""
-    return min(int(probability * CALIBRATION_BINS), CALIBRATION_BINS - 1)
+    return int(probability * CALIBRATION_BINS) if probability < 1 else CALIBRATION_BINS - 1

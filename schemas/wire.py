@@ -26,7 +26,7 @@ def elements(value: bytes | None) -> list[bytes] | None:
         raise Refusal("invalid_json", "the record's value is null")
     if len(value) > limits.RECORD_BYTES:
         raise Refusal("over_limit", f"a record can have at most {limits.RECORD_BYTES} bytes")
-    if not value.lstrip().startswith(b"["):
+    if value[:1] == b"{" or not value.lstrip().startswith(b"["):
         return None
     try:
         parts = _split(value)

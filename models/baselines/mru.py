@@ -8,7 +8,7 @@ class MostRecentlyUsed(Predictor[Parameters]):
 
     def rank(self, context: Context, moment: Moment, limit: int) -> Ranking:
         slots = self.items.recent[:limit]
-        return Ranking(slots, range(0, -len(slots), -1))
+        return tuple.__new__(Ranking, (slots, range(0, -len(slots), -1), None))  # Every event asks.
 
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
         pass

@@ -68,7 +68,11 @@ _decode = msgspec.msgpack.Decoder(list[Entry]).decode
 
 
 def decoded(tail: Tail) -> list[Entry]:
-    return _decode(b"\xdd" + tail[0].to_bytes(4) + tail[1])  # After the header of an array.
+    return _decode(as_array(tail))
+
+
+def as_array(tail: Tail) -> bytes:
+    return b"\xdd" + tail[0].to_bytes(4) + tail[1]  # After MessagePack's header of an array.
 
 
 def is_copy(entry: Entry, held: Entry) -> bool:

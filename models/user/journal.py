@@ -11,7 +11,16 @@ from msgspec.structs import replace
 
 from nextpick.models.config import Bounds
 from nextpick.models.user.blobs import Blobs, encode
-from nextpick.models.user.entry import Entry, Key, Tail, decoded, is_copy, is_export_of, merge
+from nextpick.models.user.entry import (
+    Entry,
+    Key,
+    Tail,
+    as_array,
+    decoded,
+    is_copy,
+    is_export_of,
+    merge,
+)
 from nextpick.schemas import limits
 
 # A segment of this many of the largest events still fits a Kafka record.
@@ -152,7 +161,8 @@ class Journal(Struct, array_like=True, gc=False):
 
     def _close(self, blobs: Blobs) -> None:
         segments, entries = self._segments(blobs), self._open_entries()
-        packed = msgspec.Raw(encode(entries))  # Far smaller, while it waits to be stored.
+        # Far smaller than the entries, while it waits to be stored.
+        packed = msgspec.Raw(as_array((self.open_size, bytes(self.open))))
         self._list(blobs, [*segments, _describe(blobs.add(packed), entries)])
         self.open, self.open_size, self.last_closed_stamp = bytearray(), 0, self.last_stamp
 

@@ -12,10 +12,11 @@ _OFFERED_SHARE = 3  # Added items displace at most one in this many of a list.
 
 
 def named(ranking: Ranking, items: Items) -> list[Suggestion]:
-    names = map(items.names.__getitem__, ranking.slots)
-    if ranking.probabilities is None:
-        return list(map(Suggestion, names, ranking.scores))
-    return list(map(Suggestion, names, ranking.scores, ranking.probabilities))
+    slots, scores, probabilities = ranking
+    names = map(items.names.__getitem__, slots)
+    if probabilities is None:
+        return list(map(Suggestion, names, scores))
+    return list(map(Suggestion, names, scores, probabilities))
 
 
 def allowed(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -28,13 +28,8 @@ class ProfileState(Struct, array_like=True):
     blobs: int = 0
 
 
-class Query(NamedTuple):
-    """What a list is for."""
-
-    context: Context
-    moment: Moment
-    k: int
-    among: list[str] | None = None
+# What a list is for: when and where, its length, and any candidates.
+Query = tuple[Context, Moment, int, list[str] | None]
 
 
 class Profile:
@@ -189,15 +184,14 @@ class Profile:
     ) -> tuple[Prediction, Query, list[int]]:
         """The reply, what it was ranked for, and the slots of its items."""
         domain = self.view(request.domain)
-        query = self.ranking_arguments(request, domain)
+        query = context, moment, k, among = self.ranking_arguments(request, domain)
         items, slots = domain.listing(*query)
-        may_be_unseen = request.fill or NO_SLOT in slots or query.among
-        if popularity and may_be_unseen and query.moment == "now" and domain.is_shared:
-            context, _, k, among = query
+        may_be_unseen = request.fill or NO_SLOT in slots or among
+        if popularity and may_be_unseen and moment == "now" and domain.is_shared:
             items = unseen.offer(items, domain, context, k, among, request.fill, popularity)
             slots = [domain.items.find(entry.item) for entry in items]
-        if request.explain and query.moment == "now":
-            lists.explain(domain.predictors[domain.served], query.context, items)
+        if request.explain and moment == "now":
+            lists.explain(domain.predictors[domain.served], context, items)
         reply = self.prediction(domain, request.time, "request", origin, items)
         reply.request_id = request.id or origin
         return reply, query, slots
@@ -205,10 +199,10 @@ class Profile:
     def ranking_arguments(self, request: Request, domain: Domain) -> Query:
         """What to rank for a command: now after `predict`, and ahead after the others."""
         if request.action != "predict":
-            return Query(domain.last, "ahead", self.config.list_length)
+            return domain.last, "ahead", self.config.list_length, None
         among = (request.contacts if domain.has_calls else None) or request.candidates
         k = request.k or len(among or ()) or self.config.list_length
-        return Query(domain.context(request, self._local_offset(request)), "now", k, among)
+        return domain.context(request, self._local_offset(request)), "now", k, among
 
     def prediction(
         self,

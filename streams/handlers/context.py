@@ -76,7 +76,7 @@ class PartitionContext:
 
     def publish_ahead(self, user: User, domain: Domain, time: float, origin: str) -> None:
         """The list for whenever the user looks next."""
-        query = Query(domain.learned.last, "ahead", self.config.list_length)
+        query: Query = domain.learned.last, "ahead", self.config.list_length, None
         items, slots = domain.listing(*query)
         self.publish(user.profile.prediction(domain, time, "event", origin, items))
         user.head.shown[domain.name] = self.metrics.scoreboard.shown(domain, query, items, slots)

@@ -16,6 +16,7 @@ from nextpick.streams.monitoring.trials import scored
 from nextpick.streams.state.user import User
 
 decode_usage, decode_call = wire.Decoder(Usage), wire.Decoder(Call)
+_LATE = Outcome.LATE
 
 
 def learn(
@@ -31,7 +32,7 @@ def learn(
                 user.head.shown.clear()
             context.users.changed(user, 0.0)
         raise
-    if outcome > Outcome.LATE:
+    if outcome > _LATE:
         if outcome == Outcome.REPEAT:
             metrics.duplicates += 1
         else:
@@ -39,7 +40,7 @@ def learn(
         if profile.blobs.touched:
             context.users.changed(user, arrival)
         return None
-    if outcome == Outcome.LATE:
+    if outcome == _LATE:
         metrics.late_events += 1
     elif not alone:
         user.head.shown.pop(event.domain, None)  # The next event had no list to choose from.

@@ -35,13 +35,16 @@ class Outbox:
         timestamp: int | None = None,
         headers: Headers = (),
     ) -> None:
-        target, listed = (topic, partition), list(headers)
+        target = topic, partition
         batch = self._open.get(target)
+        # Straight to aiokafka's compiled builder, as its wrapper takes as long again.
         while not (
-            batch and batch.append(timestamp=timestamp, key=key, value=value, headers=listed)
+            batch
+            and batch._builder.append(batch._relative_offset, timestamp, key, value, [*headers])
         ):
             batch = self._open[target] = self.producer.create_batch()
             self._queued.append((target, batch))
+        batch._relative_offset += 1
 
     async def send(self, then: Callable[[], None] | None = None) -> None:
         """Hand over all that was added. Waits while Kafka is behind, which slows the caller.
@@ -53,6 +56,8 @@ class Outbox:
             while self._queued and not self._error:
                 (topic, partition), batch = self._queued[0]
                 batch.close()
+                if self._open.get((topic, partition)) is batch:
+                    del self._open[topic, partition]
                 delivery = await self.producer.send_batch(batch, topic, partition=partition)
                 self._queued.popleft()
                 self._in_flight.add(delivery)

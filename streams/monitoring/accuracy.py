@@ -74,7 +74,7 @@ class Scoreboard:
         if tallies is None:
             tallies = self._positions[key] = [[0] * (shown.room + 1) for _ in domain.predictors]
         positions = []
-        for listed, tally in zip(shown.lists, tallies, strict=False):
+        for tally, listed in zip(tallies, shown.lists):  # noqa: B905 (A keyword costs a third.)
             position = listed.index(slot) + 1 if slot in listed and slot != NO_SLOT else MISS
             tally[position] += 1
             positions.append(position)

@@ -14,7 +14,7 @@ from nextpick.streams.monitoring.metrics import Metrics
 from nextpick.streams.runtime.inputs import Inputs, Queue
 
 TURN_SECONDS = 0.002
-_SEND_SECONDS = 0.015  # Under a backlog, outputs gather for this long.
+_SEND_SECONDS = 0.05  # Under a backlog, outputs gather for this long.
 _LOG_APPEND_TIME = 1
 
 
