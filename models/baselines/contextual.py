@@ -10,6 +10,7 @@ from typing import Annotated, TypeVar
 from msgspec import Meta, msgpack
 from xxhash import xxh32_intdigest
 
+from nextpick.models.baselines.scoring import padded
 from nextpick.models.predictor import SELECTED, Context, Moment, Parameters, Predictor
 from nextpick.models.user.items import NO_SLOT, Items
 
@@ -39,7 +40,7 @@ class Contextual(Predictor[G]):
 
     def __init__(self, params: G, domain: str, items: Items) -> None:
         super().__init__(params, domain, items)
-        self.trail = [NO_SLOT] * 3
+        self.trail, self._late_trail = [NO_SLOT] * 3, [NO_SLOT] * 3
 
     @abstractmethod
     def train(self, slot: int, values: list[int]) -> None:
@@ -88,18 +89,20 @@ class Contextual(Predictor[G]):
         self.trail = [slot, *self.trail[:2]]
 
     def learn_late(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
-        """What came just before a late event is not known, so it is learned without a trail."""
-        trail, self.trail = self.trail, [NO_SLOT] * len(self.trail)
+        """Late events tend to come in runs, so each is taken to follow the late one before it."""
+        trail, self.trail = self.trail, self._late_trail
         self.learn(slot, kind, duration, context)
-        self.trail = trail
+        self.trail, self._late_trail = trail, self.trail
 
     def drop(self, slot: int) -> None:
         self.erase(slot)
-        self.trail = [NO_SLOT if held == slot else held for held in self.trail]
+        for trail in (self.trail, self._late_trail):
+            trail[:] = [NO_SLOT if held == slot else held for held in trail]
 
     def save(self) -> bytes:
-        return msgpack.encode((self.trail, *self.pack()))
+        return msgpack.encode((self.trail + self._late_trail, *self.pack()))
 
     def load(self, state: bytes) -> None:
-        self.trail, *parts = msgpack.decode(state)
+        trails, *parts = msgpack.decode(state)
+        self.trail, self._late_trail = trails[:3], padded(trails[3:], 3, NO_SLOT)
         self.unpack(parts)
