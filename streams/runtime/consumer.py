@@ -148,6 +148,8 @@ class InputConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     async def report(self, offsets: Mapping[TopicPartition, int]) -> bool:
         """Try to commit offsets, for tools that watch lag. nextpick never reads them back."""
         mine = {at: offset for at, offset in offsets.items() if at in self._consumer.assignment()}
+        if not mine:  # The partitions have just gone.
+            return False
         try:
             async with asyncio.timeout(2):  # Python 3.11's `wait_for` can swallow a cancellation.
                 await self._consumer.commit(mine)

@@ -188,8 +188,10 @@ def test_the_first_answers_after_a_silence_do_not_prove_ownership():
 def test_a_report_that_fails_as_it_is_cancelled_stays_cancelled():
     async def scenario():
         consumer, answer = InputConsumer(Connection(), None, 10, None, None), asyncio.Future()
-        consumer._consumer.commit = lambda _: answer
-        reporting = asyncio.create_task(consumer.report({}))
+        at = TopicPartition("usage", 0)
+        assert not await consumer.report({at: 1})  # It is not assigned, so nothing is committed.
+        consumer._consumer.commit, consumer._consumer.assignment = lambda _: answer, lambda: {at}
+        reporting = asyncio.create_task(consumer.report({at: 1}))
         await asyncio.sleep(0)
         answer.set_exception(UnknownMemberIdError())
         reporting.cancel()
