@@ -69,7 +69,7 @@ def composed(
     top, listed = max(ranking.scores, default=0.0), []
     for place, name in enumerate(pinned):
         known = ranked.pop(name, None)
-        score = top + len(pinned) - place
+        score = round(top + len(pinned) - place, 5)
         listed.append(Suggestion(name, score, known.probability if known else chance, pinned=True))
 
     def is_unused(name: str) -> bool:
@@ -78,7 +78,7 @@ def composed(
     added = list(filter(is_unused, reversed(chosen("add"))))
     room = k - len(listed)
     listed += list(ranked.values())[: room - min(len(added), room // _OFFERED_SHARE)]
-    floor = min((entry.score for entry in listed), default=1.0) - 1
+    floor = round(min((entry.score for entry in listed), default=1.0) - 1, 5)
     for name in dict.fromkeys([*added, *filter(is_unused, among or ())]):
         listed.append(Suggestion(name, floor, chance, new=name in added))
     return listed[:k]

@@ -45,7 +45,7 @@ def offer(
     for entry in listed:
         if entry.item not in known:
             entry.probability = probability(entry.item)
-    floor = min((entry.score for entry in listed), default=1.0) - 1
+    floor = round(min((entry.score for entry in listed), default=1.0) - 1, 5)
     if among is None:
         names = islice((n for n in shares.best() if n not in barred and share(n)), room)
         return listed + [Suggestion(name, floor, probability(name), new=True) for name in names]

@@ -16,12 +16,16 @@ MOST_CONNECTIONS = 4096
 _CERTIFICATE = re.compile("-+BEGIN CERTIFICATE.*?END CERTIFICATE-+", re.DOTALL)
 
 
-def listen(host: str, port: int, flag: str) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def bound(host: str, port: int, flag: str) -> socket.socket:
+    """It refuses connections until it is served, so that no client waits for a worker to start."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        return socket.create_server((host, port), family=family)
-    except (OSError, UnicodeError) as error:
+        listener.bind((host, port))
+    except (OSError, TypeError, UnicodeError) as error:
+        listener.close()
         raise NextpickError(f"cannot listen ({error}): choose another {flag}") from None
+    return listener
 
 
 class Access:
@@ -36,7 +40,7 @@ class Access:
             )
         self._digests = [sha256(token.encode()).digest() for token in self.tokens]
         self.server_tls, self.client_tls = _tls(settings)
-        self.listener = listen(settings.api_host, settings.api_port or 0, "--api-port")
+        self.listener = bound(settings.api_host, settings.api_port or 0, "--api-port")
         scheme, port = "https" if self.server_tls else "http", self.listener.getsockname()[1]
         try:
             self.url = str(URL.build(scheme=scheme, host=_address(settings), port=port))

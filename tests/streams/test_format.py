@@ -1,7 +1,8 @@
 """Files written in a released format. Never regenerate them: every later release must open them.
 
 format1.json is one partition's changelog, in base64, with what its user must be offered. The user
-is synthetic, ran all ten models, hid an app, and has events in the tail.
+is synthetic, ran all ten models, hid an app, and has events in the tail. format2.json is the same
+user after more events, with signals and every kind of control, beside a forgotten one.
 """
 
 import base64
@@ -14,6 +15,7 @@ import pytest
 
 from nextpick.models.config import ModelConfig
 from nextpick.models.settings import Serving, Tuning
+from nextpick.models.user import export
 from nextpick.schemas import synthetic
 from nextpick.schemas.events import Request
 from nextpick.schemas.records import Usage
@@ -28,7 +30,13 @@ from tests.streams.bench import TOPICS, Bench
 
 HERE = Path(__file__).parent
 FIXTURE = json.loads((HERE / "format1.json").read_text())
-TABLE = {base64.b64decode(key): base64.b64decode(value) for key, value in FIXTURE["table"].items()}
+
+
+def decoded(table):
+    return {base64.b64decode(key): base64.b64decode(value) for key, value in table.items()}
+
+
+TABLE = decoded(FIXTURE["table"])
 
 
 def test_the_position_opens():
@@ -108,3 +116,15 @@ def test_a_user_stored_under_another_spelling_is_moved_whole(spelled):
         bench.take(*sent[:4])
     assert counts(bench, "José") == counts(opened())
     assert not any(new in key for key in bench.table)
+
+
+def test_format_2_opens_whole():
+    fixture = json.loads((HERE / "format2.json").read_text())
+    bench = opened("habit", decoded(fixture["table"]))
+    asked = {"context": {"headphones": True}, "shown": False}
+    reply = bench.command("predict", "user0", fixture["time"] - T0, **asked)
+    scores = {entry["item"]: entry["score"] for entry in reply["items"]}
+    assert scores == pytest.approx(fixture["items"], abs=1e-3)
+    assert reply["events_seen"] == fixture["events_seen"]
+    assert len(list(export.lines(bench.users.get("user0").profile))) == fixture["lines"]
+    assert bench.events(usage("gone", 0, "a"))[0]["reason"] == "forgotten"

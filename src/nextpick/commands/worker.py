@@ -53,7 +53,7 @@ def worker(
     from nextpick.models.config import ModelConfig
     from nextpick.models.warmup import warm_up
     from nextpick.schemas.normaliser import Normaliser
-    from nextpick.streams.api.access import Access, listen
+    from nextpick.streams.api.access import Access, bound
     from nextpick.streams.kafka.cluster import Cluster
     from nextpick.streams.monitoring.logs import start_logging
     from nextpick.streams.sources.config import load
@@ -70,7 +70,7 @@ def worker(
     sources = converters(load(own.sources), normaliser) if own.sources else {}
     cluster = Cluster(connection)
     check_topics(sources, cluster)
-    with listen(own.http_host, own.http_port, "--http-port") as listener, _claim(own.data_dir):
+    with bound(own.http_host, own.http_port, "--http-port") as listener, _claim(own.data_dir):
         start_logging(own)
         cluster.prepare(new_topics)
         warm_up(config)
