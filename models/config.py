@@ -135,8 +135,8 @@ class ModelConfig:
     def _arrange(self, domain: str, served: list[str], shadows: list[str]) -> None:
         is_shared, is_split = domain in self.popular_domains, len(served) > 1
         for sampled, beside in ((False, [BASELINE]), (True, [BASELINE, *shadows])):
-            lineups = [{n: self.model(n, domain) for n in (name, *beside)} for name in served]
-            arms = [Running(domain, models, is_shared, is_split) for models in lineups]
+            choices = [{n: self.model(n, domain) for n in (name, *beside)} for name in served]
+            arms = [Running(domain, models, is_shared, is_split) for models in choices]
             self._arms[domain, sampled] = arms
         rest, sample = self._arms[domain, False], self._arms[domain, True]
         # A new share starts a new trial, so that its two groups are scored over the same days.

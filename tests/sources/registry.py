@@ -74,6 +74,7 @@ class StandIn(ThreadingHTTPServer):
                 return self._found(dict(enumerate(self.schemas, 1))[int(number)], query)
             case ["schemas", "guids", guid]:
                 return self._found(self.schemas[uuid.UUID(guid).int - 1], query)
+        raise LookupError
 
     def _found(self, schema, query):
         number = self.schemas.index(schema) + 1
