@@ -102,9 +102,14 @@ class Partition:
     @property
     def is_behind(self) -> bool:
         """Whether inputs that Kafka has had for a while are still to be taken."""
-        lane = self.live
-        is_late = lane.has_work and lane.read_up_to < time.time() - 1
-        return is_late or lane.is_held_up or self.owes(None)
+        for queue in self.live.inputs.queues:
+            if queue.highwater > queue.end:
+                return True
+            if (
+                queue.records or queue.batches
+            ) and queue.first_timestamp() / 1000 < time.time() - 1:
+                return True
+        return self.owes(None)
 
     def expire(self, idle_days: float) -> None:
         """Sweep a few users."""
@@ -135,7 +140,7 @@ class Partition:
         async with self._turn:
             if self._is_unsaved:  # This one would store the offsets without that one's users.
                 raise ConnectionAbortedError("the checkpoint before this one did not end")
-            await self._finish_record()
+            await self._prepare()
             resumed()
             context, started = self.context, time.monotonic()
             users, position = context.users, context.position
@@ -165,12 +170,17 @@ class Partition:
             for user in list(self._promised):
                 self.owes(user)
 
-    async def _finish_record(self) -> None:
-        """A checkpoint sees only whole live records. Half an import can safely be taken again."""
+    async def _prepare(self) -> None:
+        """Finish the live record, and pack the changed users, while other partitions go on.
+
+        Half an import can safely be taken again.
+        """
         lane = self.live
         lane.pauses += 1
         try:
             while not lane.is_between_records:
                 await asyncio.sleep(TURN_SECONDS)
+            for _ in self.context.users.saving():
+                await asyncio.sleep(0)
         finally:
             lane.pauses -= 1

@@ -67,10 +67,12 @@ class Changelog:
         """Write all or nothing, and return the position's offset. Raises once fenced."""
         try:
             await self._producer.begin_transaction()
-            for key, value in (*changes.items(), (POSITION, position)):
+            for count, (key, value) in enumerate((*changes.items(), (POSITION, position)), 1):
                 self._outbox.add(
                     self._at.topic, self._at.partition, key, value, headers=self._headers
                 )
+                if count % 256 == 0:
+                    await asyncio.sleep(0)
             await self._outbox.flush()
             await self._producer.commit_transaction()
         except AssertionError:  # How aiokafka says that the producer failed a moment ago.

@@ -85,6 +85,14 @@ class Users:
         self.cached.pop(name, None)
         self._erase(user_key(name))
 
+    def saving(self) -> Iterator[None]:
+        """Do most of the work of `take_changes` beforehand, a few users at each step."""
+        for count, key in enumerate(list(self._changed), 1):
+            if user := self._changed.pop(key, None):
+                user.save(self._waiting)
+            if count % 24 == 0:
+                yield
+
     def take_changes(self) -> Changes:
         for user in self._changed.values():
             user.save(self._waiting)
