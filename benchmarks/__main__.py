@@ -25,6 +25,7 @@ ON_KAFKA = {
     "grow": backup.grow,
     "export": backup.round_trip,
     "trial": trial.run,
+    "evaluate": commands.evaluate,
     "commands": commands.run,
     "inputs": inputs.run,
     "same-users": inputs.same_users,

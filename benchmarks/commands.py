@@ -51,7 +51,7 @@ def seconds(title, *arguments):
     say(f"  {title}: {cost.wall:.2f} s wall, {cost.cpu:.2f} s CPU")
 
 
-def run(broker, events, rounds):
+def evaluate(broker, events, rounds):
     histories = by_user(events)
     many = multiplied(events, COPIES)
     with fresh_topics(broker) as rig:
@@ -67,9 +67,16 @@ def run(broker, events, rounds):
         compare(costs, "small", "wabbit")
         compare(costs, "large", "wabbit")
 
+
+def run(broker, events, _):
+    many = multiplied(events, COPIES)
+    with fresh_topics(broker) as rig:
+        small = write_log(rig.folder / "small.csv", multiplied(events, 1))
+        large = write_log(rig.folder / "large.csv", many)
         say("Commands")
         seconds("--help", "--help")
         seconds("evaluate, all models, small", "evaluate", small)
+        seconds("evaluate, all models, large", "evaluate", large)
         seconds("evaluate --report, small", "evaluate", small, f"--report={rig.folder / 'report'}")
         for log in (small, large):
             report = f"--report={rig.folder / 'report'}"
