@@ -109,7 +109,7 @@ class Partition:
                 queue.records or queue.batches
             ) and queue.first_timestamp() / 1000 < time.time() - 1:
                 return True
-        return self.owes(None)
+        return None in self._promised and self.owes(None)
 
     def expire(self, idle_days: float) -> None:
         """Sweep a few users."""

@@ -5,7 +5,6 @@ import re
 import resource
 import socket
 import ssl
-from hashlib import sha256
 
 from yarl import URL
 
@@ -38,7 +37,7 @@ class Access:
                 "--api-port needs NEXTPICK_API_TOKEN: one token of printable ASCII, such as from "
                 "`openssl rand -hex 32`, or OLD,NEW during a rotation"
             )
-        self._digests = [sha256(token.encode()).digest() for token in self.tokens]
+        self._first, self._last = self.tokens[0].encode(), self.tokens[-1].encode()
         self.server_tls, self.client_tls = _tls(settings)
         self.listener = bound(settings.api_host, settings.api_port or 0, "--api-port")
         scheme, port = "https" if self.server_tls else "http", self.listener.getsockname()[1]
@@ -53,11 +52,11 @@ class Access:
         self.connections = min(MOST_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 3)
 
     def admits(self, authorization: str) -> bool:
-        """In a time that tells nothing of the tokens, not even their length."""
+        """In a time that tells nothing of the tokens' content."""
         scheme, _, token = authorization.partition(" ")
-        digest = sha256(token.strip().encode(errors="replace")).digest()
-        matches = [hmac.compare_digest(digest, known) for known in self._digests]
-        return scheme.lower() == "bearer" and any(matches)
+        given = token.strip().encode(errors="backslashreplace")
+        matches = hmac.compare_digest(self._first, given) | hmac.compare_digest(self._last, given)
+        return matches and scheme.lower() == "bearer"
 
 
 def _address(settings: ApiSettings) -> str:

@@ -28,12 +28,14 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 async def predict(request: Request, partition: Partition, is_leaving: bool) -> Prediction:
     """From the state so far. It waits a moment for the user's own events, but not for a backlog."""
-    if not is_leaving and partition.owes(request.user):
+    is_owed = partition.owes(request.user)
+    if is_owed and not is_leaving:
         await _caught_up(request.user, partition)
+        is_owed = partition.owes(request.user)
     context = partition.context
     user = context.users.get(request.user)
     reply = commands.reply(request, user, "http", context, keep=not is_leaving)
-    reply.behind = is_leaving or partition.is_behind or partition.owes(request.user)
+    reply.behind = is_leaving or is_owed or partition.is_behind
     context.metrics.commands["predict"] += 1
     return reply
 

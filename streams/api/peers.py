@@ -14,7 +14,8 @@ from nextpick.streams.api.access import Access
 from nextpick.streams.api.problems import unavailable
 from nextpick.streams.app import NO_API, App
 
-HOP = "Nextpick-Hop"  # On a request that was passed on: to the owner, or to the one before it.
+# On a request that was passed on: to the owner, or to the one before it.
+HOP = "Nextpick-Hop"
 TO_OWNER, TO_FORMER_OWNER = "owner", "former"
 HOLDINGS = "/v1/partitions"
 

@@ -9,7 +9,7 @@ from functools import partial
 from urllib.parse import unquote
 
 import msgspec
-from aiohttp import web
+from aiohttp import hdrs, web
 from aiokafka.errors import KafkaError
 
 from nextpick.schemas import limits, wire
@@ -37,6 +37,7 @@ MOST_WAITING = 512
 _BODY_SECONDS = 10
 _SILENCE_SECONDS = 2  # From Kafka, after which replies say that they may be behind.
 _USERS = "/v1/users/"
+_JSON = {hdrs.CONTENT_TYPE: "application/json"}
 
 Route = Callable[[web.BaseRequest, bytes], Awaitable[web.Response]]
 Operation = Callable[[Partition, bool], Awaitable[web.Response]]  # Its second is `is_leaving`.
@@ -114,7 +115,7 @@ class Api:
             failure = Failure(405, "wrong_method", f"use {' or '.join(methods)}")
             failure.headers = {"Allow": ", ".join(methods)}
             raise failure
-        if not self._access.admits(request.headers.get("Authorization", "")):
+        if not self._access.admits(request.headers.get(hdrs.AUTHORIZATION, "")):
             raise Failure(401, "unauthorized", "send `Authorization: Bearer TOKEN`")
         if not methods:
             raise Failure(404, "unknown_path", "see /openapi.json")
@@ -244,7 +245,7 @@ class Api:
 
 
 def _json(body: bytes) -> web.Response:
-    return web.Response(body=body, content_type="application/json")
+    return web.Response(body=body, headers=_JSON)
 
 
 async def _body(request: web.BaseRequest) -> bytes:
