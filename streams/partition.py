@@ -103,13 +103,11 @@ class Partition:
     def is_behind(self) -> bool:
         """Whether inputs that Kafka has had for a while are still to be taken."""
         for queue in self.live.inputs.queues:
-            if queue.highwater > queue.end:
-                return True
             if (
                 queue.records or queue.batches
             ) and queue.first_timestamp() / 1000 < time.time() - 1:
                 return True
-        return None in self._promised and self.owes(None)
+        return self.live.is_held_up or self.owes(None)
 
     def expire(self, idle_days: float) -> None:
         """Sweep a few users."""

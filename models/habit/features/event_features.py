@@ -10,7 +10,7 @@ from nextpick.models.habit.features.window import (
     EAST,
     GAP,
     KIND,
-    LEVELS,
+    LEVEL_SCALE,
     MINUTE,
     NORTH,
     PAUSE,
@@ -39,7 +39,7 @@ from nextpick.models.jit import inner
 from nextpick.models.predictor import SELECTED
 
 EVENT_FEATURES = Features()
-_add, _A_LEVEL = EVENT_FEATURES.add, 0.25 / LEVELS
+_add = EVENT_FEATURES.add
 
 AGE = _add(Feature("age", "recency", 0.25, 4))
 DAYS_AGO = _add(Feature("days_ago", "recency", 0.25))
@@ -56,11 +56,11 @@ SOON_AFTER_LAST = _add(Feature("soon_after_last", "sequence"))
 BEFORE_LAST = _add(Feature("before_last", "sequence"))
 # The event before it had the kind and the recency bucket of the latest one.
 AFTER_SAME_MOVE = _add(Feature("after_same_move", "sequence", 1, 1))
-PAUSES_APART = _add(Feature("pauses_apart", "pauses", _A_LEVEL))
+PAUSES_APART = _add(Feature("pauses_apart", "pauses", LEVEL_SCALE))
 # Its item had waited about as long as it has now.
-GAPS_APART = _add(Feature("gaps_apart", "pauses", _A_LEVEL))
-ITS_PAUSE = _add(Feature("its_pause", "pauses", _A_LEVEL, 2))
-ITS_DWELL = _add(Feature("its_dwell", "pauses", _A_LEVEL, 2))
+GAPS_APART = _add(Feature("gaps_apart", "pauses", LEVEL_SCALE))
+ITS_PAUSE = _add(Feature("its_pause", "pauses", LEVEL_SCALE, 2))
+ITS_DWELL = _add(Feature("its_dwell", "pauses", LEVEL_SCALE, 2))
 SAME_NETWORK = _add(Feature("same_network", "place", 1, 1))
 NEARBY = _add(Feature("nearby", "place"))
 # The user's next coordinates after it are close to the present ones.

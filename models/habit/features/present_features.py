@@ -15,6 +15,7 @@ from nextpick.models.habit.features.window import (
     BUCKET,
     DAY,
     KIND,
+    LEVEL_SCALE,
     LEVELS,
     MINUTE,
     NORTH,
@@ -29,16 +30,16 @@ from nextpick.models.jit import inner
 from nextpick.models.predictor import INCOMING, MISSED
 
 PRESENT_FEATURES = Features()
-_add, _A_LEVEL = PRESENT_FEATURES.add, 0.25 / LEVELS
+_add = PRESENT_FEATURES.add
 
-THIS_PAUSE = _add(Feature("this_pause", "pauses", _A_LEVEL, 2))
-LAST_PAUSE = _add(Feature("last_pause", "pauses", _A_LEVEL, 2))
-EARLIER_PAUSE = _add(Feature("earlier_pause", "pauses", _A_LEVEL, 2))
-IN_BURST = _add(Feature("in_burst", "pauses", _A_LEVEL))
+THIS_PAUSE = _add(Feature("this_pause", "pauses", LEVEL_SCALE, 2))
+LAST_PAUSE = _add(Feature("last_pause", "pauses", LEVEL_SCALE, 2))
+EARLIER_PAUSE = _add(Feature("earlier_pause", "pauses", LEVEL_SCALE, 2))
+IN_BURST = _add(Feature("in_burst", "pauses", LEVEL_SCALE))
 HISTORY = _add(Feature("history", "", 0.25, 1.5))
 AFTER_INCOMING = _add(Feature("after_incoming", "calls"))
 AFTER_MISSED = _add(Feature("after_missed", "calls"))
-AFTER_LENGTH = _add(Feature("after_length", "calls", _A_LEVEL))
+AFTER_LENGTH = _add(Feature("after_length", "calls", LEVEL_SCALE))
 AFTER_TIMED = _add(Feature("after_timed", "calls"))
 LAST_WAS_NEW = _add(Feature("last_was_new", "sequence"))
 LAST_WAS_REPEAT = _add(Feature("last_was_repeat", "sequence"))

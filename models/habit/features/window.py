@@ -34,6 +34,7 @@ NARROW_FIELDS = 4
 ) = range(NARROW_FIELDS)
 
 LEVELS = 4  # Of a time span, for each doubling.
+LEVEL_SCALE = 0.25 / LEVELS  # Of a level, as an input of the network.
 SPAN = 2**16
 DAY, WEEK = 1440, 7 * 1440
 _STEPS_A_DEGREE = 5000
