@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from benchmarks.workloads import by_user
 from nextpick.models.user import snapshot
-from nextpick.streams.handlers import events as handler
 from nextpick.streams.kafka.topics import placement_of
 from nextpick.streams.state.layout import HEAD, decode_head, encode_head, user_key
 from nextpick.streams.state.position import POSITION, Position
@@ -21,7 +20,7 @@ COMING = 300
 
 
 class Template(NamedTuple):
-    """What is stored of one user, under the key of the id "", and their next events."""
+    """What is stored of one user, under the key of the id "-", and their next events."""
 
     stored: dict
     coming: list
@@ -32,14 +31,11 @@ def templates(events):
     for history in by_user(events):
         bench = Bench(capacity=1)
         stops = set(chance.sample(ESTABLISHED, 12))
-        user = bench.users.new("")
         for at, event in enumerate(history[: min(len(history) - COMING, ESTABLISHED.stop)], 1):
-            if domain := handler.learn(user, event, 1.0, bench.context):
-                user.profile.settle()
-                bench.context.publish_ahead(user, domain, event.time, "")
+            bench.events(msgspec.json.encode(replace(event, user="-").record()), arrival=event.time)
             bench.checkpoint()
             if at in stops:
-                own = {key: value for key, value in bench.table.items() if user.key in key}
+                own = {key: value for key, value in bench.changelog.items() if user_key("-") in key}
                 made.append(Template(own, history[at : at + COMING]))
     assert made, f"the log needs a user with {ESTABLISHED.stop + COMING} events"
     return made

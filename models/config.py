@@ -3,9 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
@@ -14,6 +14,7 @@ from nextpick.models.registry import BASELINE, DEFAULT, MODELS, Model, predictor
 from nextpick.models.settings import History, Serving, Shadowing, Sharing, Tuning, Variants
 from nextpick.schemas.errors import NextpickError
 from nextpick.schemas.records import APP, CALL
+from nextpick.schemas.times import offset_minutes
 
 ANY_DOMAIN = ""
 
@@ -41,6 +42,8 @@ class Running:
         self.model = models[self.served].name
         self.variant = self.served if is_arm or self.served != self.model else None
         self.trial = 0
+        self.params: Any = models[self.served].params
+        self.is_plain = [model.name for model in models.values()] == [DEFAULT, BASELINE]
         described = [(name, *_described(model, domain)) for name, model in models.items()]
         self.priors = {name: prior for name, _, _, prior in described}
         self.prior = self.priors[self.served] or None
@@ -110,6 +113,10 @@ class ModelConfig:
     def samples(self, user: str) -> bool:
         """Whether shadow models run for this user. The answer is the same on every worker."""
         return self._share > 0 and _is_among(user, self._share)
+
+    def zone_offset(self, time: float) -> int:
+        """Minutes east of UTC, for a user who has never told theirs."""
+        return 0 if self.zone is UTC else offset_minutes(datetime.fromtimestamp(time, self.zone))
 
     def running(self, domain: str, sampled: bool, user: str = "") -> Running:
         """A rollout picks its users by its name, so each new one gets other users."""

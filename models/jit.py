@@ -30,14 +30,16 @@ def entry(function: F) -> F:
     """Can be called from Python, and is cached on disk.
 
     Numba checks only a function's own file for changes, so the name covers every file of its
-    package. Serving never calls into `training`, which counts only for its own entries.
+    package and, for `plain`, of habit too. `training` counts only for its own entries.
     """
     own = Path(function.__code__.co_filename)
     package = _MODELS / own.relative_to(_MODELS).parts[0]
     sources = sorted(package.rglob("*.py"))
+    sources += sorted((_MODELS / "habit").rglob("*.py")) if package.name == "plain" else []
     sources = [s for s in sources if s.parent.name != "training" or s.parent == own.parent]
     function.__qualname__ += "_" + xxh32_hexdigest(b"".join(map(Path.read_bytes, sources)))
-    return cast(F, cached(njit(**_OPTIONS)(function)))
+    is_lean = package.name in ("habit", "plain") and own.parent.name != "training"
+    return cast(F, cached(njit(**_OPTIONS, _nrt=not is_lean)(function)))
 
 
 def pinned(function: F, *example: object) -> F:

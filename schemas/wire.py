@@ -69,7 +69,7 @@ def _split_lax(value: bytes) -> list[msgspec.Raw]:
 
 
 def _check_nesting(value: bytes) -> None:
-    if len(value.translate(None, _NOT_BRACKETS)) <= limits.NESTING:
+    if value.count(b"{") + value.count(b"[") <= limits.NESTING:
         return
     brackets = _STRING.sub(b"", value).translate(None, _NOT_BRACKETS)
     depths = accumulate(1 if bracket in b"[{" else -1 for bracket in brackets)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Mapping
+from operator import countOf
 
 import msgspec
 
@@ -144,24 +145,24 @@ class Partition:
             users, position = context.users, context.position
             # 1. Freeze the changed users and the position together.
             position.scrubs += users.has_erased
-            changes = users.take_changes()
+            changes, stored = users.take_changes()
             offsets = {topic: at for lane in self.lanes for topic, at in lane.offsets().items()}
             is_due = even_unchanged or started > self._write_by
             if changes or offsets != self.saved_offsets or is_due:
                 self._is_unsaved = True
                 position.offsets |= offsets
-                position.erasures += sum(value is None for value in changes.values())
+                position.erasures += countOf(changes.values(), None)
                 frozen = msgspec.json.encode(position)
                 # 2. Deliver all that those records caused.
                 await context.outbox.flush()
                 # 3. Commit both to the changelog, in one transaction.
                 offset = await self._changelog.commit(changes, frozen)
                 # 4. Copy them to RocksDB.
-                self.store.write(changes, position.mark(offset))
+                self.store.write(stored, position.mark(offset))
                 users.changes_stored()
                 self._is_unsaved = False
                 self.saved_offsets, self._write_by = offsets, started + _QUIET_SECONDS
-                written = sum(len(key) + len(value or b"") for key, value in changes.items())
+                written = sum(map(len, [*changes, *filter(None, changes.values())]))
                 context.metrics.changelog_bytes += written + len(frozen)
                 context.metrics.checkpoint_seconds.observe(time.monotonic() - started)
             self.saved_at = started

@@ -37,7 +37,7 @@ def cost(name: str, users: list[Timeline], plan: Plan) -> Cost:
     for profile, events in zip(profiles, users, strict=True):
         play(profile, events, observe)
     learning = perf_counter() - start - sum(ranking)
-    cached = list(map(snapshot.pack, profiles))  # As a worker holds a user: without the journal.
+    cached = [snapshot.pack(profile.state()) for profile in profiles]  # Without the journal.
     stored = fmean(len(snapshot.dump(profile)) for profile in profiles)
     Profile("", config, snapshot.unpack(cached[0]))  # What the first load sets up is no user's.
     tracemalloc.start()

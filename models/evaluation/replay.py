@@ -3,16 +3,21 @@
 import random
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from math import nan
+from typing import Any
 
 from nextpick.models.evaluation.plan import Trial
 from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.measures import MISS
-from nextpick.models.predictor import Context
+from nextpick.models.placing import Places, Placing
+from nextpick.models.predictor import Context, Moment, Predictor
 from nextpick.models.registry import BASELINE
 from nextpick.models.user.domain import Domain, Observer
+from nextpick.models.user.items import NO_SLOT
+from nextpick.models.user.learned import Learned
 from nextpick.models.user.profile import Profile
 from nextpick.schemas import limits
 from nextpick.schemas.errors import Refusal
@@ -91,9 +96,10 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
         {label: array("h") for label in trial.labels}, {label: array("f") for label in trial.labels}
     )
     notes = [
-        (name, trace.positions[label].append, trace.confidences[label].append)
+        (name, Places(trace.positions[label], trace.confidences[label]))
         for label, name in trial.labels.items()
     ]
+    asked: dict[Learned, list[tuple[Callable[..., None], Places]]] = {}
     scored: list[Event] = []
     moment, only, is_ahead = settings.moment, settings.domain, settings.moment == "ahead"
 
@@ -102,31 +108,55 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
             return
         scored.append(event)
         learned = domain.learned  # A log has no controls, so a model's ranking is the list.
-        slot = learned.items.slots.get(event.item)
-        if is_ahead:
-            context = learned.last
-        for name, note_position, note_confidence in notes:
-            if name == BASELINE:  # It is always scored, and its ranking is there already.
-                note_position(MISS if slot is None else learned.items.recent.index(slot) + 1)
-                continue
-            predictor = learned.predictors[name]
-            slots, _, chances = predictor.rank(context, moment, _SHORT_LIST)
-            if slot is not None and slot not in slots:
-                slots = predictor.rank(context, moment, limits.ITEMS).slots
-            note_position(slots.index(slot) + 1 if slot in slots else MISS)
-            note_confidence(nan if chances is None or not slots else chances[0])
+        if learned not in asked:  # Another domain's, or rebuilt. Answers must stay in order.
+            flush()
+            asked[learned] = [
+                (_placer(name, learned.predictors[name]), places) for name, places in notes
+            ]
+        slot = learned.items.slots.get(event.item, NO_SLOT)
+        for place, places in asked[learned]:
+            place(slot, learned.last if is_ahead else context, moment, places)
+
+    def flush() -> None:
+        for predictor in asked.popitem()[0].predictors.values() if asked else ():
+            if isinstance(predictor, Placing):
+                predictor.flush()
 
     for events in users:
         profile = Profile(events[0].user, trial.config)
         scored.clear()
         trace.unlearned.update(play(profile, events, observe))
+        flush()
         trace.selections[profile.user] = len(scored)
-        trace.events.extend(_places(scored, events))
+        trace.events.extend(_indices(scored, events))
         trace.domains.update(profile.domains)
     return trace
 
 
-def _places(some: Timeline, timeline: Timeline) -> Iterable[int]:
+def _placer(name: str, predictor: Predictor[Any]) -> Callable[..., None]:
+    if isinstance(predictor, Placing):
+        return predictor.place
+    return partial(_place_by_recency if name == BASELINE else _place, predictor)
+
+
+def _place_by_recency(
+    predictor: Predictor[Any], slot: int, context: Context, moment: Moment, places: Places
+) -> None:
+    """The baseline is always scored, and its ranking is there already."""
+    places.positions.append(MISS if slot == NO_SLOT else predictor.items.recent.index(slot) + 1)
+
+
+def _place(
+    predictor: Predictor[Any], slot: int, context: Context, moment: Moment, places: Places
+) -> None:
+    slots, _, chances = predictor.rank(context, moment, _SHORT_LIST)
+    if slot != NO_SLOT and slot not in slots:
+        slots = predictor.rank(context, moment, limits.ITEMS).slots
+    places.positions.append(slots.index(slot) + 1 if slot in slots else MISS)
+    places.confidences.append(nan if chances is None or not slots else chances[0])
+
+
+def _indices(some: Timeline, timeline: Timeline) -> Iterable[int]:
     """Where each of `some` stands in the timeline."""
     if len(some) == len(timeline):
         return range(len(some))

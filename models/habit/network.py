@@ -7,6 +7,7 @@ its features go through one hidden layer, and a readout that each user adapts gi
 
 import numpy as np
 
+from nextpick.models.habit import signals
 from nextpick.models.habit.features import tallies, transitions
 from nextpick.models.habit.features.declare import groups
 from nextpick.models.habit.features.event_features import compare
@@ -30,7 +31,6 @@ from nextpick.models.habit.features.window import (
     WINDOW,
     Window,
 )
-from nextpick.models.habit.signals import MOST_SIGNALS
 from nextpick.models.habit.simd import (
     WIDTH,
     Array,
@@ -77,6 +77,8 @@ from nextpick.schemas import limits
 ROWS = limits.ITEMS + 2 * WIDTH  # With room to write whole vectors after the last row.
 SHARE_SCALE = 0.25
 ABSENT = -1e9
+MOST_PLACED = 256
+PLACES = 5  # Of a listed score or probability, after the point.
 
 # All that one pass computes.
 WORK = np.dtype(
@@ -98,14 +100,19 @@ WORK = np.dtype(
             readout=(READOUT, WIDTH),
             readout_gradient=(READOUT, WIDTH),
             scores=(ROWS,),
-            signal_bits=(MOST_SIGNALS, 2, ROWS),
+            signal_bits=(signals.MOST_SIGNALS, 2, ROWS),
             final_scores=(ROWS,),  # With the caller's signals.
             probabilities=(ROWS,),
             errors=(ROWS,),
         ),
         ("buckets", "<u4", (ROWS,)),
         ("order", "<u4", (ROWS,)),
-        ("given", "<u4", (limits.SIGNALS, 2)),  # The codes of the present signals.
+        *[(f"listed_{name}", "<f8", (ROWS,)) for name in ("scores", "probabilities")],
+        ("listed_slots", "<u4", (ROWS,)),
+        ("listed", "<i8"),
+        ("placed", "<i8"),  # Steps of the kind `PLACE` so far, and their answers.
+        ("places", "<i2", (MOST_PLACED,)),
+        ("confidences", "<f4", (MOST_PLACED,)),
         ("stamp", "<i8", (2,)),  # With `present`, says which pass this is.
         ("present", "<u2", (WIDE_FIELDS,)),
     ],
@@ -250,6 +257,21 @@ def forward(net: Record, user: User, moment: int, pause: float, work: Record) ->
     _vote(net, window, min(header.count, int(net.schedule.reach)), len(items), work)
     _share_out(len(items), work)
     _score(net, header.change[moment], items, work)
+
+
+@inner
+def add_signals(user: User, given: Array, on_trial: bool, work: Record) -> None:
+    """Fill `work.final_scores`. A signal is learned `on_trial`, as if it were fully trusted."""
+    rows = user.headers[0].rows
+    for start in range(0, rows, WIDTH):
+        store(work.final_scores, start, load(work.scores, start))
+    for at in range(len(user.signals)):
+        signal = user.signals[at]
+        value = signals.value_of(signal, given)
+        if value != signals.NO_VALUE:
+            weight = 1.0 if on_trial else signals.trust(signal)
+            bits = work.signal_bits[at]
+            signals.weigh_signal(signal, value, rows, bits, weight, work.final_scores)
 
 
 @inner

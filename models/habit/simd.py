@@ -164,6 +164,16 @@ def _shift(typing: Any, array: Any, start: Any, count: Any) -> Any:
     return types.void(array, start, types.intp), generate
 
 
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, number = _element(context, builder, signature, values), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(2), number(1)])  # Data, to be read.
+
+    return types.void(array, index), generate
+
+
 def _array_at(typing: Any, buffer: Any, offset: Any, shape: Any, dtype: Any) -> Any:
     kind = types.Array(dtype.dtype, len(shape), "C")
 
@@ -185,6 +195,8 @@ def _array_at(typing: Any, buffer: Any, offset: Any, shape: Any, dtype: Any) -> 
 load, store = intrinsic(_load), intrinsic(_store)
 # `shift(array, start, count)` moves that many elements up by one.
 shift = intrinsic(_shift)
+# `prefetch(array, index)` starts bringing a byte's cache line from memory.
+prefetch = intrinsic(_prefetch)
 # `array_at(buffer, offset, shape, dtype)` is a view of bytes.
 array_at = intrinsic(_array_at)
 

@@ -1,35 +1,19 @@
-"""What a predictor does, each as one compiled call.
+"""Takes a queue of steps in one compiled call.
 
-`nets` holds a network for each moment, and `works` one record. `stamp` names the user's state, so
-that `learn` can use the pass that `rank` has just made for it. `given` is the number of the
-caller's signals, whose codes are in the work record.
+`nets` holds a network for each moment, and `works` one record. `stamp` names the user's state,
+so that learning an event can use the pass that has just ranked for it. A change makes it
+`next_stamp`, and 0 is no name.
 """
 
 import numpy as np
 
-from nextpick.models.habit import signals
-from nextpick.models.habit.features.item_features import BIAS, NEW, RANK
+from nextpick.models.habit import queue, signals
+from nextpick.models.habit.adaptation import adapt, adapt_gates, has_young_signal, is_due
+from nextpick.models.habit.features.item_features import NEW, RANK
 from nextpick.models.habit.features.transitions import MOST_TRANSITIONS
 from nextpick.models.habit.features.window import WIDE_FIELDS, WINDOW, Present, clear
-from nextpick.models.habit.network import (
-    ABSENT,
-    find_errors,
-    find_readout_gradient,
-    forward,
-    outcome,
-    softmax,
-)
-from nextpick.models.habit.simd import (
-    WIDTH,
-    Array,
-    Record,
-    load,
-    maximum,
-    minimum,
-    splat,
-    store,
-    total,
-)
+from nextpick.models.habit.network import ABSENT, PLACES, add_signals, forward, softmax
+from nextpick.models.habit.simd import Array, Record, array_at
 from nextpick.models.habit.state import (
     AHEAD,
     EVENTS,
@@ -41,24 +25,31 @@ from nextpick.models.habit.state import (
     open_user,
 )
 from nextpick.models.habit.updates import arrive, forget, recount_window, remember, remember_late
-from nextpick.models.habit.weights import READOUT
 from nextpick.models.jit import entry, inner, outlined
+from nextpick.models.measures import MISS
 from nextpick.models.predictor import SELECTED
 
-_DECIMALS = 1e5
-_LARGEST_CHANGE, _MOST_GAIN = 4.0, 2.0
-_FIRST_LESSONS = 400  # A signal's gates learn from each of these, and then with the readout.
+SHORTAGES = 8  # More than there are kinds of.
+_STEP_SIZE, _DECIMALS = queue.STEP.itemsize, 10**PLACES
+
+
+@inner
+def _look(
+    nets: Array, work: Record, state: Array, stamp: int, present: Present, moment: int
+) -> None:
+    """With one type for each argument, as the pass takes long to compile."""
+    _pass(nets, work, array_at(state, 0, (len(state),), np.uint8), stamp + 0, present, moment + 0)
 
 
 @outlined
-def _look(
+def _pass(
     nets: Array, work: Record, state: Array, stamp: int, present: Present, moment: int
 ) -> None:
     """Make the pass for this state, moment and present, unless `work` holds it already."""
     user = open_user(state)
     window = user.window
     pause = arrive(user, present, moment)
-    held = work.stamp[0] == stamp and work.stamp[1] == moment
+    held = work.stamp[0] == stamp != 0 and work.stamp[1] == moment
     work.stamp[0], work.stamp[1] = stamp, moment
     for field in range(WIDE_FIELDS):
         held &= work.present[field] == window.wide[field, 0]
@@ -66,21 +57,6 @@ def _look(
     if not held:
         forward(nets[moment], user, moment, pause, work)
     clear(window, 0)
-
-
-@inner
-def _add_signals(user: User, given: Array, on_trial: bool, work: Record) -> None:
-    """Fill `work.final_scores`. A signal is learned `on_trial`, as if it were fully trusted."""
-    rows = user.headers[0].rows
-    for start in range(0, rows, WIDTH):
-        store(work.final_scores, start, load(work.scores, start))
-    for at in range(len(user.signals)):
-        signal = user.signals[at]
-        value = signals.value_of(signal, given)
-        if value != signals.NO_VALUE:
-            weight = 1.0 if on_trial else signals.trust(signal)
-            bits = work.signal_bits[at]
-            signals.weigh_signal(signal, value, rows, bits, weight, work.final_scores)
 
 
 @inner
@@ -108,84 +84,33 @@ def _order(items: Array, limit: int, work: Record) -> int:
     return listed
 
 
-@entry
-def rank(
-    nets: Array,
-    works: Array,
-    state: Array,
-    stamp: int,
-    present: Present,
-    given: int,
-    moment: int,
-    limit: int,
-) -> tuple[list[int], list[float], list[float]]:
-    """Slots, scores and probabilities. Probabilities are rounded down, to stay below 1 in all."""
-    work, user = works[0], open_user(state)
-    _look(nets, work, state, stamp, present, moment)
-    _add_signals(user, work.given[:given], False, work)
-    softmax(work.final_scores, user.headers[0].rows, work)
-    best = work.order[: _order(user.items[: user.headers[0].rows], limit, work)]
-    return (
-        [int(row) - 1 for row in best],
-        [np.rint(work.final_scores[row] * _DECIMALS) / _DECIMALS for row in best],
-        [np.floor(work.probabilities[row] * _DECIMALS) / _DECIMALS for row in best],
-    )
+@inner
+def _rounded_down(probability: float) -> float:
+    """So that all stay below 1 together."""
+    return float(np.floor(probability * _DECIMALS) / _DECIMALS)
 
 
 @inner
-def _adapt(net: Record, user: User, moment: int, row: int, pace: float, work: Record) -> None:
-    """One preconditioned step on the readout, and a plain one on each item's bias."""
-    schedule, header = net.schedule, user.headers[0]
-    change = header.change[moment]
-    find_errors(work.scores, row, header.rows, work)
-    find_readout_gradient(header.rows, work)
-    agreement = splat(0)
-    for group in range(READOUT):
-        agreement = agreement + load(work.readout_gradient, group) * load(change, group)
-    gain = header.gains[moment] + schedule.gain_rate * total(agreement)
-    header.gains[moment] = min(max(gain, -_MOST_GAIN), _MOST_GAIN)
-    early_rate = schedule.early_rate * 2.0 ** header.gains[moment]
-    rate = pace * (schedule.late_rate + early_rate / (1 + header.seen / schedule.early))
-    for group in range(READOUT):
-        even, odd, gradient = splat(0), splat(0), work.readout_gradient
-        for weight in range(0, READOUT * WIDTH, 2):
-            even = even + load(net.preconditioner, (group, weight)) * gradient.flat[weight]
-            odd = odd + load(net.preconditioner, (group, weight + 1)) * gradient.flat[weight + 1]
-        moved = load(change, group) + (even + odd) * rate
-        moved = minimum(maximum(moved, -_LARGEST_CHANGE), _LARGEST_CHANGE)
-        store(change, group, moved)
-    for other in range(1, header.rows):
-        item = user.items[other].features
-        if item[RANK]:
-            bias = item[BIAS] + work.errors[other] * schedule.bias_rate * pace
-            item[BIAS] = min(max(bias, -_LARGEST_CHANGE), _LARGEST_CHANGE)
+def _list(items: Array, limit: int, work: Record) -> None:
+    work.listed = _order(items, limit, work)
+    for nth in range(work.listed):
+        row = work.order[nth]
+        work.listed_slots[nth] = row - 1
+        work.listed_scores[nth] = np.rint(work.final_scores[row] * _DECIMALS) / _DECIMALS
+        work.listed_probabilities[nth] = _rounded_down(work.probabilities[row])
 
 
 @inner
-def _adapt_gates(user: User, given: Array, row: int, work: Record) -> None:
-    rows = user.headers[0].rows
-    _add_signals(user, given, True, work)
-    find_errors(work.final_scores, row, rows, work)
-    for at in range(len(user.signals)):
-        signal, bits = user.signals[at], work.signal_bits[at]
-        if signals.value_of(signal, given) != signals.NO_VALUE:
-            signals.settle_credit(signal, bits, work.probabilities, rows, outcome(row, rows, work))
-            signals.adapt_gates(signal, bits, work.errors, rows)
-
-
-@inner
-def _is_due(schedule: Record, seen: int) -> bool:
-    every = min(1 + int(seen / schedule.thinned_every), int(schedule.sparsest))
-    return seen % max(every, 1) == 0
-
-
-@inner
-def _has_young_signal(user: User, given: Array) -> bool:
-    for at in range(len(user.signals)):
-        signal = user.signals[at]
-        if signal.lessons < _FIRST_LESSONS and signals.value_of(signal, given) != signals.NO_VALUE:
-            return True
-    return False
+def _place(items: Array, row: int, work: Record) -> None:
+    """Note where the row stands in the whole ranking, and the probability of the first item."""
+    place, scores = MISS, work.final_scores
+    if NEW < row < len(items) and items[row].features[RANK]:
+        place = 1
+        for other in range(1, len(items)):
+            place += _precedes(other, row, items, scores)
+    first = _rounded_down(work.probabilities[work.order[0]]) if _order(items, 1, work) else np.nan
+    work.places[work.placed], work.confidences[work.placed] = place, first
+    work.placed += 1
 
 
 @inner
@@ -211,49 +136,100 @@ def _shortage(user: User, row: int, given: Array) -> int:
     return ROWS if row >= len(user.items) else 0
 
 
-@entry
+@inner
+def _read(steps: Array, at: int) -> tuple[Array, Present, Array]:
+    """An array of the step that starts at this byte, its present, and the codes of its signals."""
+    found = array_at(steps, at, (1,), queue.STEP)
+    step = found[0]
+    present = step.time, step.local, step.latitude, step.longitude, step.wifi + 0, step.cell + 0
+    count = step.extra // 8 * (step.kind <= SELECTED)
+    return found, present, array_at(steps, at + _STEP_SIZE, (count, 2), np.uint32)
+
+
+@inner
 def learn(
+    nets: Array,
+    work: Record,
+    state: Array,
+    stamp: int,
+    steps: Array,
+    at: int,
+    row: int,
+    pace: float,
+    from_errors: bool,
+) -> int:
+    """Returns 0, or else changes nothing and says what the state is short of room for."""
+    user, (found, present, given) = open_user(state), _read(steps, at)
+    header, kind, is_late = user.headers[0], found[0].kind + 0, found[0].option
+    shortage = _shortage(user, row, given)
+    if shortage:
+        return shortage
+    if kind == SELECTED and header.count and from_errors and not is_late:
+        for moment in (NOW, AHEAD):
+            due = pace > 0 and is_due(nets[moment].schedule, header.seen)
+            gated = moment == NOW and len(given) > 0 and (due or has_young_signal(user, given))
+            if due or gated:
+                _look(nets, work, state, stamp, present, moment)
+            if gated:
+                adapt_gates(user, given, row, work)
+            if due:
+                adapt(nets[moment], user, moment, row, pace, work)
+        header.seen += pace > 0
+    if kind == SELECTED and len(user.signals):
+        _count_signals(user, given, row)
+    if is_late and header.clock:
+        remember_late(user, present, row, kind, found[0].duration, work)
+    else:
+        remember(user, present, row, kind, found[0].duration, work)
+    return 0
+
+
+@inner
+def rank_ahead(nets: Array, work: Record, state: Array, limit: int) -> None:
+    user = open_user(state)
+    _look(nets, work, state, 0, (0.0, 0.0, 0.0, 0.0, 0, 0), AHEAD)
+    add_signals(user, array_at(state, 0, (0, 2), np.uint32), False, work)
+    softmax(work.final_scores, user.headers[0].rows, work)
+    _list(user.items[: user.headers[0].rows], limit, work)
+
+
+@entry
+def take(
     nets: Array,
     works: Array,
     state: Array,
     stamp: int,
-    present: Present,
-    given: int,
-    row: int,
-    kind: int,
-    duration: float,
+    next_stamp: int,
+    steps: Array,
+    at: int,
     pace: float,
-    late: bool,
 ) -> int:
-    """Returns 0, or else changes nothing and says what the state is short of room for."""
+    """Take the steps from byte `at` on.
+
+    Returns 0, or else the byte that it stopped at times `SHORTAGES`, plus what it needs room for.
+    """
     work, user = works[0], open_user(state)
-    header, codes = user.headers[0], work.given[: given * (kind == SELECTED)]
-    shortage = _shortage(user, row, codes)
-    if shortage:
-        return shortage
-    if kind == SELECTED and header.count and not late:
-        for moment in (NOW, AHEAD):
-            due = pace > 0 and _is_due(nets[moment].schedule, header.seen)
-            gated = moment == NOW and len(codes) > 0 and (due or _has_young_signal(user, codes))
-            if due or gated:
-                _look(nets, work, state, stamp, present, moment)
-            if gated:
-                _adapt_gates(user, codes, row, work)
-            if due:
-                _adapt(nets[moment], user, moment, row, pace, work)
-        header.seen += pace > 0
-    if kind == SELECTED and len(user.signals):
-        _count_signals(user, codes, row)
-    if late and header.clock:
-        remember_late(user, present, row, kind, duration, work)
-    else:
-        remember(user, present, row, kind, duration, work)
+    while at < len(steps):
+        found, present, given = _read(steps, at)
+        step, rows = found[0], user.headers[0].rows
+        if step.kind == queue.DROP:
+            forget(user, step.row + 0)
+        elif step.kind >= SELECTED:
+            shortage = learn(nets, work, state, stamp, steps, at, step.row + 0, pace, True)
+            if shortage:
+                return at * SHORTAGES + shortage
+        else:
+            _look(nets, work, state, stamp, present, step.option + 0)
+            add_signals(user, given, False, work)
+            softmax(work.final_scores, rows, work)
+            if step.kind == queue.RANK:
+                _list(user.items[:rows], step.row + 0, work)
+            else:
+                _place(user.items[:rows], step.row + 0, work)
+        if step.kind >= queue.DROP:
+            work.stamp[0], stamp = work.stamp[0] * (work.stamp[0] != stamp), next_stamp
+        at += _STEP_SIZE + step.extra
     return 0
-
-
-@entry
-def drop(state: Array, row: int) -> None:
-    forget(open_user(state), row)
 
 
 @entry

@@ -15,7 +15,7 @@ from msgspec import Struct
 from nextpick.models.config import ModelConfig
 from nextpick.models.predictor import Context
 from nextpick.models.user.base import Base, Saved
-from nextpick.models.user.blobs import Reader, decompress, unreadable
+from nextpick.models.user.blobs import Blobs, decompress, unreadable
 from nextpick.models.user.entry import RECOVERED, Entry
 from nextpick.models.user.items import Items
 from nextpick.models.user.profile import Profile, ProfileState
@@ -47,7 +47,7 @@ class _Profile(Struct, array_like=True):
 
 
 def migrate(
-    user: str, config: ModelConfig, snapshot: bytes, forgotten: float, read_blob: Reader
+    user: str, config: ModelConfig, snapshot: bytes, forgotten: float, blobs: Blobs
 ) -> Profile:
     """The models are left due for a rebuild."""
     try:
@@ -55,7 +55,7 @@ def migrate(
     except msgspec.DecodeError:
         raise unreadable() from None
     offset = None if old.offset is None else (old.offset_time, old.offset)
-    profile = Profile(user, config, ProfileState(offset=offset), read_blob, forgotten)
+    profile = Profile(user, config, ProfileState(offset=offset), blobs, forgotten)
     long_ago = max(limits.EARLIEST_TIME, forgotten + 0.001)  # Before any command still to come.
     for name, kept in old.domains.items():
         domain, entries = profile.domain(name), _entries(name, kept)

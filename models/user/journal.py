@@ -85,6 +85,23 @@ class Journal(Struct, array_like=True, gc=False):
             self._trim(blobs, bounds)
         return placement
 
+    def add_run(self, entries: list[Entry], blobs: Blobs, bounds: Bounds) -> None:
+        """As `add` for each. They have no stamps, are no repeats, and are each the latest."""
+        at = 0
+        while at < len(entries):
+            # Up to the entry that closes the segment, or has old ones dropped.
+            room = _SEGMENT_EVENTS - 1 - max(self.open_size, self.size - bounds.events)
+            run = entries[at : at + room] if room > 0 and bounds.seconds == inf else []
+            packed = b"".join(map(encode, run))
+            if run and len(self.open) + len(packed) <= _OPEN_BYTES:
+                self.open += packed
+                self.open_size, self.size = self.open_size + len(run), self.size + len(run)
+                self.oldest, self.newest = min(self.oldest, run[0].time), run[-1].time
+                self.last_stamp, at = max(self.last_stamp, self.newest), at + len(run)
+            else:
+                self.add(entries[at], blobs, bounds)
+                at += 1
+
     def mark(self) -> None:
         """The journal is being saved, and `tail` starts from here."""
         self.saved = self.open_size, len(self.open)
@@ -93,14 +110,9 @@ class Journal(Struct, array_like=True, gc=False):
         """What has been appended since `mark`. Any other change has touched the blobs."""
         return self.open_size - self.saved[0], bytes(self.open[self.saved[1] :])
 
-    def resume(self, tail: Tail) -> list[Entry]:
-        entries = decoded(tail)
-        self.open += tail[1]
-        self.open_size += len(entries)
-        self.size += len(entries)
-        self.oldest, self.newest = min(self.oldest, entries[0].time), entries[-1].time
-        self.last_stamp = max(self.last_stamp, self.newest)
-        return entries
+    def open_ids(self) -> bytes:
+        """The ids in the open segment, each as MessagePack."""
+        return b"".join([encode(e.id) for e in self._open_entries() if e.id is not None])
 
     def entries(self, blobs: Blobs, bounds: Bounds) -> list[Entry]:
         held = self._all(blobs)[-bounds.events :]

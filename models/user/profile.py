@@ -6,23 +6,22 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nextpick.models.config import ModelConfig
+from nextpick.models.config import ModelConfig, Running
 from nextpick.models.popularity import FIRST_ITEMS, Popularity, TakenUp
 from nextpick.models.predictor import Context, Moment
 from nextpick.models.user import lists, unseen
-from nextpick.models.user.blobs import Blobs, Reader
+from nextpick.models.user.blobs import Blobs
 from nextpick.models.user.domain import Domain, DomainState, Observer, Outcome
-from nextpick.models.user.entry import Tail
+from nextpick.models.user.entry import Tail, decoded
 from nextpick.models.user.items import NO_SLOT
 from nextpick.models.user.learned import context_of
 from nextpick.schemas import limits
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event, Request, Situation
 from nextpick.schemas.records import Erased, Prediction, Suggestion
-from nextpick.schemas.times import offset_minutes
 
 
-class ProfileState(Struct, array_like=True):
+class ProfileState(Struct, array_like=True, gc=False):
     domains: dict[str, DomainState] = {}
     offset: tuple[float, int] | None = None  # When the user last sent a UTC offset, and which.
     blobs: int = 0
@@ -46,7 +45,7 @@ class Profile:
         user: str,
         config: ModelConfig,
         state: ProfileState | None = None,
-        read_blob: Reader | None = None,
+        blobs: Blobs | None = None,
         forgotten: float = 0.0,
     ) -> None:
         state = state or ProfileState()
@@ -54,7 +53,7 @@ class Profile:
         self.config = config
         self.sampled = config.samples(user)
         self.forgotten = forgotten  # Nothing up to this time is taken.
-        self.blobs = Blobs(state.blobs, read_blob)
+        self.blobs = blobs or Blobs(state.blobs)
         self._offset = state.offset
         self.domains = {name: self._open(name, kept) for name, kept in state.domains.items()}
 
@@ -116,10 +115,20 @@ class Profile:
         domain = self.domains.get(event.domain) or self.domain(event.domain)
         return domain.add(event, self._offset_of(event.time, event.offset), observe, defer)
 
-    def resume(self, name: str, tail: Tail) -> None:
-        """Learn again the events that a domain's journal got after this state was saved."""
-        domain = self.domains.get(name) or self.domain(name)
-        for entry in domain.journal.resume(tail):
+    def tails(self) -> dict[str, Tail]:
+        """The events since the journals' marks: all that has changed, unless `blobs.touched`."""
+        return {name: tail for name, d in self.domains.items() if (tail := d.journal.tail())[0]}
+
+    def resume(self, name: str, tail: Tail, learned: int) -> None:
+        """Take a domain's events since this state was saved. The models have `learned` so many."""
+        domain, entries = self.domain(name), decoded(tail)
+        if usual := entries[:learned]:
+            domain.journal.add_run(usual, self.blobs, self.config.bounds)
+            if given := next((each for each in reversed(usual) if each.offset is not None), None):
+                self._offset_of(given.time, given.offset)
+            domain.skip(learned, context_of(usual[-1], self._usual_offset(usual[-1].time)))
+        for entry in entries[learned:]:
+            domain.journal.add(entry, self.blobs, self.config.bounds)
             domain.take(entry, context_of(entry, self._offset_of(entry.time, entry.offset)))
 
     def obey(self, request: Request) -> Erased | None:
@@ -153,7 +162,7 @@ class Profile:
 
     def rebuilding(self) -> Iterator[None]:
         while domain := next((each for each in self.domains.values() if each.is_due), None):
-            yield from domain.rebuilding(self._zone_offset, self._usual_offset)
+            yield from domain.rebuilding(self.config.zone_offset, self._usual_offset)
 
     def domain(self, name: str) -> Domain:
         """The domain of that name, which is added if need be."""
@@ -171,7 +180,16 @@ class Profile:
         """The list to show after a learned event, for whenever the user looks next."""
         domain = self.domains[event.domain]
         items = domain.suggest(domain.last, "ahead", self.config.list_length)
-        return self.prediction(domain, event.time, "event", origin, items)
+        return prediction(
+            self.user,
+            domain.name,
+            domain.running,
+            domain.events_seen,
+            event.time,
+            "event",
+            origin,
+            items,
+        )
 
     def reply(
         self, request: Request, origin: str, popularity: Popularity | None = None
@@ -192,7 +210,16 @@ class Profile:
             slots = [domain.items.find(entry.item) for entry in items]
         if request.explain and moment == "now":
             lists.explain(domain.predictors[domain.served], context, items)
-        reply = self.prediction(domain, request.time, "request", origin, items)
+        reply = prediction(
+            self.user,
+            domain.name,
+            domain.running,
+            domain.events_seen,
+            request.time,
+            "request",
+            origin,
+            items,
+        )
         reply.request_id = request.id or origin
         return reply, query, slots
 
@@ -204,20 +231,6 @@ class Profile:
         k = request.k or len(among or ()) or self.config.list_length
         return domain.context(request, self._local_offset(request)), "now", k, among
 
-    def prediction(
-        self,
-        domain: Domain,
-        time: float,
-        trigger: Literal["event", "request"],
-        origin: str,
-        items: list[Suggestion],
-    ) -> Prediction:
-        running = domain.running
-        return Prediction(
-            self.user, domain.name, running.model, datetime.fromtimestamp(time, UTC), trigger,
-            origin, domain.events_seen, items, None, running.prior, running.variant,
-        )  # fmt: skip
-
     def _open(self, name: str, state: DomainState | None) -> Domain:
         running = self.config.running(name, self.sampled, self.user)
         return Domain(name, running, self.config.bounds, self.blobs, state)
@@ -226,7 +239,7 @@ class Profile:
         """An event's offset from UTC. The latest one given becomes the user's usual one."""
         known = self._offset
         if given is None:
-            return known[1] if known else self._zone_offset(time)
+            return known[1] if known else self.config.zone_offset(time)
         if not known or (time, given) > known:
             self._offset = float(time), given
             if len(self.domains) > 1 and not (known and known[1] == given):
@@ -237,8 +250,20 @@ class Profile:
         return self._usual_offset(at.time) if at.offset is None else at.offset
 
     def _usual_offset(self, time: float) -> int:
-        return self._offset[1] if self._offset else self._zone_offset(time)
+        return self._offset[1] if self._offset else self.config.zone_offset(time)
 
-    def _zone_offset(self, time: float) -> int:
-        zone = self.config.zone
-        return 0 if zone is UTC else offset_minutes(datetime.fromtimestamp(time, zone))
+
+def prediction(
+    user: str,
+    domain: str,
+    running: Running,
+    events_seen: int,
+    time: float,
+    trigger: Literal["event", "request"],
+    origin: str,
+    items: list[Suggestion],
+) -> Prediction:
+    return Prediction(
+        user, domain, running.model, datetime.fromtimestamp(time, UTC), trigger, origin,
+        events_seen, items, None, running.prior, running.variant,
+    )  # fmt: skip

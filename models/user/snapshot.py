@@ -3,19 +3,19 @@
 import msgspec
 
 from nextpick.models.config import ModelConfig
-from nextpick.models.user.blobs import Reader, compress, decompress, encode, unreadable
+from nextpick.models.user.blobs import Blobs, compress, decompress, encode, unreadable
 from nextpick.models.user.profile import Profile, ProfileState
 from nextpick.schemas.errors import NextpickError
 
-FORMAT = 2
+FORMAT = 3
 
 _decode = msgspec.msgpack.Decoder(ProfileState).decode
 _decode_whole = msgspec.msgpack.Decoder(tuple[bytes, dict[int, bytes], float]).decode
 
 
-def pack(profile: Profile) -> bytes:
+def pack(state: ProfileState) -> bytes:
     """All but the blobs and the time of the last `forget`."""
-    return bytes([FORMAT]) + compress(encode(profile.state()))
+    return bytes([FORMAT]) + compress(encode(state))
 
 
 def unpack(snapshot: bytes) -> ProfileState:
@@ -32,7 +32,7 @@ def dump(profile: Profile) -> bytes:
     """The whole profile. Equal profiles give equal bytes."""
     numbers = (number for domain in profile.domains.values() for number in domain.blob_numbers())
     blobs = {number: profile.blobs.packed(number) for number in numbers}
-    return bytes([FORMAT]) + compress(encode((pack(profile), blobs, profile.forgotten)))
+    return bytes([FORMAT]) + compress(encode((pack(profile.state()), blobs, profile.forgotten)))
 
 
 def load(user: str, config: ModelConfig, whole: bytes) -> Profile:
@@ -40,8 +40,8 @@ def load(user: str, config: ModelConfig, whole: bytes) -> Profile:
     content = decompress(memoryview(whole)[1:])
     require_known(whole[0])
     snapshot, blobs, forgotten = _decode_whole(content)
-    read_blob: Reader = blobs.get
-    profile = Profile(user, config, unpack(snapshot), read_blob, forgotten)
+    state = unpack(snapshot)
+    profile = Profile(user, config, state, Blobs(state.blobs, blobs.get), forgotten)
     profile.settle()
     return profile
 

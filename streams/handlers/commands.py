@@ -50,7 +50,7 @@ def reply(
     request: Request, user: User, origin: str, context: PartitionContext, keep: bool = True
 ) -> Prediction:
     """With `keep`, a list that is shown is noted, for live accuracy."""
-    profile, metrics = user.profile, context.metrics
+    profile, metrics, user.is_asked = user.profile, context.metrics, True
     prediction, query, slots = profile.answer(request, origin, context.users.popularity)
     if keep and request.shown and (domain := profile.domains.get(request.domain)):
         shown = metrics.scoreboard.shown(domain, query, prediction.items, slots)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from nextpick.models.config import ModelConfig
 from nextpick.models.user.domain import Domain
-from nextpick.models.user.profile import Query
+from nextpick.models.user.profile import Query, prediction
 from nextpick.schemas import limits
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.normaliser import Normaliser
@@ -74,18 +74,21 @@ class PartitionContext:
             user.head.shown.pop(name, None)  # Its slots are those of the old models.
         self.metrics.rebuilds += len(due)
 
-    def publish_ahead(self, user: User, domain: Domain, time: float, origin: str) -> None:
+    def publish_ahead(self, user: User, domain: Domain, time: float, record: Received) -> None:
         """The list for whenever the user looks next."""
         query: Query = domain.learned.last, "ahead", self.config.list_length, None
         items, slots = domain.listing(*query)
-        self.publish(user.profile.prediction(domain, time, "event", origin, items))
+        about = user.name, domain.name, domain.running, domain.events_seen
+        self.publish(prediction(*about, time, "event", record.origin, items))
         user.head.shown[domain.name] = self.metrics.scoreboard.shown(domain, query, items, slots)
+        if user.profile.domains:
+            self.users.changed(user, record.arrival)
 
-    def publish(self, prediction: Prediction) -> None:
-        value = encode(prediction)
+    def publish(self, made: Prediction) -> None:
+        value = encode(made)
         if len(value) > _REPLY_BYTES:
             raise Refusal("over_limit", "the reply would not fit a Kafka record: lower `k`")
-        self.outbox.add(self.topics.predictions, self.number, prediction.user.encode(), value)
+        self.outbox.add(self.topics.predictions, self.number, made.user.encode(), value)
         self.metrics.predictions += 1
 
     def reject(

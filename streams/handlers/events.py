@@ -1,8 +1,12 @@
 """Events: each is scored against the list shown before it, and then learned."""
 
+from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 
+from nextpick.models.config import Running
+from nextpick.models.jit import pinned
+from nextpick.models.plain import shown
 from nextpick.models.predictor import Context
 from nextpick.models.user.domain import Domain, Outcome
 from nextpick.schemas import wire
@@ -10,22 +14,42 @@ from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event
 from nextpick.schemas.records import Call, Usage
 from nextpick.streams.handlers.context import PartitionContext, Received, Steps
-from nextpick.streams.handlers.routing import local_user
-from nextpick.streams.monitoring.accuracy import AMONG_CANDIDATES
+from nextpick.streams.handlers.routing import if_local, local_user
+from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.trials import scored
 from nextpick.streams.state.user import User
 
 decode_usage, decode_call = wire.Decoder(Usage), wire.Decoder(Call)
 _LATE = Outcome.LATE
 
+_add_score = pinned(shown.score, b"", 0, 0, shown.NO_TALLY)
+
+
+def decoder(topic: str, context: PartitionContext) -> Callable[[bytes], Usage | Call]:
+    return decode_call if topic == context.topics.calls else decode_usage
+
+
+def learn_one(
+    found: User | None, event: Event, record: Received, context: PartitionContext
+) -> Steps:
+    if user := if_local(found, event.user, record, context):
+        domain = learn(user, event, record.arrival, context)
+        if user.profile.is_due:
+            yield from context.rebuilding(user, record.arrival)
+        if domain:
+            context.publish_ahead(user, domain, event.time, record)
+
 
 def learn(
     user: User, event: Event, arrival: float, context: PartitionContext, alone: bool = True
 ) -> Domain | None:
-    """Returns the domain if the event was new. It is `alone` unless it came in an array."""
+    """Returns the domain if the event was new, for the caller to publish its list.
+
+    The event is `alone` unless it came in an array.
+    """
     profile, metrics = user.profile, context.metrics
     try:
-        outcome = profile.add(event, partial(_score, user, context, alone))
+        outcome = profile.add(event, partial(_score, user, metrics.scoreboard, alone))
     except Refusal:
         if profile.blobs.touched and profile.domains:  # A removed item's event leaves a gap.
             if profile.settle():
@@ -45,25 +69,30 @@ def learn(
     elif not alone:
         user.head.shown.pop(event.domain, None)  # The next event had no list to choose from.
     metrics.events[metrics.scoreboard.label(event.domain)] += 1
-    context.users.changed(user, arrival)
     return profile.domains[event.domain]
 
 
 def _score(
-    user: User, context: PartitionContext, alone: bool, domain: Domain, event: Event, _: Context
+    user: User, board: Scoreboard, alone: bool, domain: Domain, event: Event, _: Context
 ) -> None:
-    board, shown = context.metrics.scoreboard, user.head.shown.get(domain.name)
-    if shown or (alone and not domain.events_seen):
-        positions = board.score(
-            domain, event.item, shown or board.nothing(domain), user.profile.sampled
-        )
-        if domain.running.trial and shown and shown.moment != AMONG_CANDIDATES:
-            user.head.scores = scored(user.head.scores or {}, domain, positions, event.time)
+    lists, running, seen = user.head.shown.get(domain.name), domain.running, domain.events_seen
+    if lists or (alone and not seen):
+        tally = board.tally(domain.name, running, user.sampled)
+        _add_score(lists or board.nothing(running), domain.items.find(event.item), seen, tally)
+        if running.trial and lists:
+            count_for_trial(user, running, event, tally)
+
+
+def count_for_trial(user: User, running: Running, event: Event, tally: shown.Tally) -> None:
+    """The event that has just been scored, if it is a selection."""
+    if event.is_selection and (positions := tally.latest.tolist())[0] >= 0:
+        held = user.head.scores or {}
+        user.head.scores = scored(held, event.domain, running, positions, event.time)
 
 
 def learn_array(parts: list[bytes], record: Received, context: PartitionContext) -> Steps:
     """Learn one user's events in time order, then publish a list for each domain that changed."""
-    decode = decode_call if record.topic == context.topics.calls else decode_usage
+    decode = decoder(record.topic, context)
     events, places, refused, spelled = [], {}, [], ""
     for index, part in enumerate(parts):
         try:
@@ -94,6 +123,6 @@ def learn_array(parts: list[bytes], record: Received, context: PartitionContext)
             domain.pause()
         yield from context.rebuilding(user, record.arrival)
         for name, time in latest.items():
-            context.publish_ahead(user, user.profile.view(name), time, record.origin)
+            context.publish_ahead(user, user.profile.view(name), time, record)
     for index, cause in refused:
         context.reject(record, cause, parts[index], index)

@@ -19,6 +19,11 @@ from nextpick.streams.kafka.topics import partition_of
 _decode = msgspec.json.Decoder(Parcel).decode
 
 
+def take_parcels(records: list[Received], context: PartitionContext) -> Steps:
+    for record in records:
+        yield from take_parcel(record, context)
+
+
 def take_parcel(record: Received, context: PartitionContext) -> Steps:
     try:
         parcel: Parcel | None = _decode(record.value or b"")
@@ -45,7 +50,7 @@ def take_parcel(record: Received, context: PartitionContext) -> Steps:
             yield from context.rebuilding(user, record.arrival)
         for each in changed:
             if each.events_seen and each.name in profile.domains:
-                context.publish_ahead(user, each, each.last.time, record.origin)
+                context.publish_ahead(user, each, each.last.time, record)
                 del user.head.shown[each.name]  # Nobody is known to have seen it.
         if parcel.last and name in users.cached:  # It must not push live users out.
             users.cached.move_to_end(name, last=False)

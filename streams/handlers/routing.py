@@ -46,14 +46,26 @@ def local_user(
     name: str, spelled: str | int, record: Received, context: PartitionContext
 ) -> User | None:
     """The record's user. If they live on another partition, None, and the record is sent there."""
-    if spelled != name and claim(str(spelled), record.topic, context):
-        forward(name, record, context)  # So that it comes after the user's history.
+    if spelled != name and is_moved(name, spelled, record, context):
         return None
-    user = context.users.find(name)
-    if user and user.head.placement is not None:  # A restore copies an erasure that has none.
-        return user
+    return if_local(context.users.find(name), name, record, context)
+
+
+def is_moved(name: str, spelled: str | int, record: Received, context: PartitionContext) -> bool:
+    """Whether a user was here under that spelling. The record is then sent after their history."""
+    if was_here := claim(str(spelled), record.topic, context):
+        forward(name, record, context)
+    return was_here
+
+
+def if_local(
+    found: User | None, name: str, record: Received, context: PartitionContext
+) -> User | None:
+    """As `local_user`, once they have been looked for."""
+    if found and found.head.placement is not None:  # A restore copies an erasure that has none.
+        return found
     if partition_of(name, context.layout.partitions) == context.number:
-        return user or context.users.new(name)
+        return found or context.users.new(name)
     forward(name, record, context)
     return None
 

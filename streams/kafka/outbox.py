@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -35,16 +35,28 @@ class Outbox:
         timestamp: int | None = None,
         headers: Headers = (),
     ) -> None:
-        target = topic, partition
+        self.add_all(topic, partition, [(key, value)], headers, timestamp)
+
+    def add_all(
+        self,
+        topic: str,
+        partition: int,
+        records: Iterable[tuple[bytes | None, bytes | None]],
+        headers: Headers = (),
+        timestamp: int | None = None,
+    ) -> None:
+        """Each is a key and a value."""
+        target, listed = (topic, partition), [*headers]
         batch = self._open.get(target)
-        # Straight to aiokafka's compiled builder, as its wrapper takes as long again.
-        while not (
-            batch
-            and batch._builder.append(batch._relative_offset, timestamp, key, value, [*headers])
-        ):
-            batch = self._open[target] = self.producer.create_batch()
-            self._queued.append((target, batch))
-        batch._relative_offset += 1
+        for key, value in records:
+            # Straight to aiokafka's compiled builder, as its wrapper takes as long again.
+            while not (
+                batch
+                and batch._builder.append(batch._relative_offset, timestamp, key, value, listed)
+            ):
+                batch = self._open[target] = self.producer.create_batch()
+                self._queued.append((target, batch))
+            batch._relative_offset += 1
 
     async def send(self, then: Callable[[], None] | None = None) -> None:
         """Hand over all that was added. Waits while Kafka is behind, which slows the caller.

@@ -12,9 +12,8 @@ from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
 from nextpick.models.measures import CALIBRATION_BINS, dcg, reciprocal_rank
+from nextpick.models.plain.shown import NEW_USER_EVENTS
 from nextpick.streams.monitoring.accuracy import (
-    AMONG_CANDIDATES,
-    NEW_USER_EVENTS,
     Scoreboard,
     Series,
 )
@@ -59,7 +58,7 @@ def _accuracy(board: Scoreboard) -> Iterator[Metric]:
     yield _counter(
         "selections",
         "Selections scored against the list shown last before them. `role` is served or shadow; "
-        f"`moment` is now, ahead, or {AMONG_CANDIDATES} for a request that named some; `cohort` is "
+        "`moment` is now, ahead, or candidates for a request that named some; `cohort` is "
         f"new for a user's first {NEW_USER_EVENTS} events, then established; `sample` is shadowed "
         "for users that shadow models run on, else rest.",
         selections,
@@ -72,7 +71,7 @@ def _accuracy(board: Scoreboard) -> Iterator[Metric]:
         meaning = f"Summed {name.replace('_', ' ')} of the selections. Off the list is 0."
         yield _counter(name, meaning, sums, *labels)
 
-    since = f"since the worker started, without lists of {AMONG_CANDIDATES}."
+    since = "since the worker started, without lists of candidates."
     yield _gauge("recall", f"Recall@`n` {since}", _means(hits, eligible), "domain", "model", "n")
     for name, sums in (("mrr", ranks), ("dcg", gains)):
         yield _gauge(name, f"{name.upper()} {since}", _means(sums, selections), "domain", "model")
@@ -82,7 +81,7 @@ def _means(sums: Sums, counts: Sums) -> dict[tuple[Any, ...], float]:
     """By domain, model, and any label that follows those of a series."""
     above, below, width = Sums(), Sums(), len(Series._fields)
     for key, count in counts.items():
-        if Series(*key[:width]).moment != AMONG_CANDIDATES:
+        if Series(*key[:width]).moment != "candidates":
             above[key[:2] + key[width:]] += sums[key]
             below[key[:2] + key[width:]] += count
     return {key: above[key] / count for key, count in below.items()}
@@ -97,7 +96,7 @@ def _calibration(board: Scoreboard) -> Iterator[Metric]:
     for column, (name, meaning) in enumerate(meanings.items()):
         values = {
             (domain, level / CALIBRATION_BINS): totals[column]
-            for (domain, level), totals in board.calibration.items()
+            for domain, level, totals in board.calibration()
         }
         yield _counter(name, meaning, values, "domain", "confidence")
 

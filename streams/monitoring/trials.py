@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from nextpick.models.config import Running
 from nextpick.models.measures import reciprocal_rank
-from nextpick.models.user.domain import Domain
 
 FEWEST_USERS = 30  # Of each variant.
 FULL_WEIGHT = 50  # A user counts by their selections up to this many, so that no few decide.
@@ -27,13 +27,13 @@ class Scores(Struct, array_like=True, gc=False):
 
 
 def scored(
-    held: dict[str, Scores], domain: Domain, positions: list[int], time: float
+    held: dict[str, Scores], domain: str, running: Running, positions: list[int], time: float
 ) -> dict[str, Scores]:
     """Add one selection. Those of an earlier trial go."""
-    running, scores = domain.running, held.get(domain.name)
+    scores = held.get(domain)
     if not scores or scores.trial != running.trial or len(scores.names) != len(positions):
         scores = Scores(running.trial, list(running.models), [0.0] * len(positions))
-        held[domain.name] = scores
+        held[domain] = scores
     for at, position in enumerate(positions):
         scores.sums[at] += reciprocal_rank(position)
     scores.selections, scores.latest = scores.selections + 1, time

@@ -67,12 +67,11 @@ class Changelog:
         """Write all or nothing, and return the position's offset. Raises once fenced."""
         try:
             await self._producer.begin_transaction()
-            for count, (key, value) in enumerate((*changes.items(), (POSITION, position)), 1):
-                self._outbox.add(
-                    self._at.topic, self._at.partition, key, value, headers=self._headers
-                )
-                if count % 256 == 0:
-                    await asyncio.sleep(0)
+            records = [*changes.items(), (POSITION, position)]
+            for start in range(0, len(records), 256):
+                some = records[start : start + 256]
+                self._outbox.add_all(self._at.topic, self._at.partition, some, self._headers)
+                await asyncio.sleep(0)
             await self._outbox.flush()
             await self._producer.commit_transaction()
         except AssertionError:  # How aiokafka says that the producer failed a moment ago.

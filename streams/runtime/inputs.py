@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from nextpick.streams.kafka.batches import Batch, Record
 
 _FULL_RECORDS, _FULL_BYTES = 4_000, 2**20
+_RUN_RECORDS, _RUN_BYTES = 64, 2**15
 
 
 class Queue:
@@ -20,6 +21,7 @@ class Queue:
         self.is_current = False  # Whether Kafka has been asked for it as lately as for the others.
         self.fetched_at = 0.0  # When the open batch was.
         self.records: list[Record] = []  # Of the open batch, last first.
+        self.run_length = 1  # So many of those are handled together.
         self.batches: deque[Batch] = deque()
 
     @property
@@ -41,13 +43,18 @@ class Queue:
     def first_timestamp(self) -> float:
         return (self.records[-1] if self.records else self.batches[0]).timestamp
 
-    def pop(self) -> Record:
+    def pop(self, most: int) -> list[Record]:
+        """Records of one batch."""
         if not self.records:
             batch = self.batches.popleft()
             records = batch.records()
             self.records = [record for record in reversed(records) if record.offset >= self.next]
             self.fetched_at = batch.fetched
-        return self.records.pop()
+            self.run_length = min(max(_RUN_BYTES * len(records) // batch.size, 1), _RUN_RECORDS)
+        count = min(most, self.run_length)
+        run = self.records[: -count - 1 : -1]
+        del self.records[-count:]
+        return run
 
 
 class Inputs:
@@ -65,6 +72,17 @@ class Inputs:
     def review(self) -> None:
         """To be called when any queue's figures have changed."""
         self._only = None
+
+    def pop_run(self, queue: Queue) -> list[Record]:
+        """The chosen queue's next record and, of events, some that are next after it."""
+        if queue is self.queues[-1]:
+            return queue.pop(1)
+        if queue is self._only:
+            return queue.pop(_RUN_RECORDS)
+        run = queue.pop(1)
+        while len(run) < queue.run_length and queue.records and self.choose() is queue:
+            run += queue.pop(1)
+        return run
 
     def choose(self) -> Queue | None:
         """The queue to take from, or None if more must be known first."""

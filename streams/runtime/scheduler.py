@@ -3,10 +3,9 @@
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import partial
 from time import perf_counter
-from types import TracebackType
 
 from nextpick.streams.handlers.context import PartitionContext, Received, Steps
 from nextpick.streams.kafka.outbox import Outbox
@@ -17,9 +16,11 @@ TURN_SECONDS = 0.002
 _SEND_SECONDS = 0.05  # Under a backlog, outputs gather for this long.
 _LOG_APPEND_TIME = 1
 
+Handler = Callable[[list[Received], PartitionContext], Steps]
+
 
 class Lane:
-    """A partition's live inputs, or its imports, and the record that it is in the middle of."""
+    """A partition's live inputs, or its imports, and the records that it is in the middle of."""
 
     def __init__(self, inputs: Inputs, context: PartitionContext) -> None:
         self.inputs, self.context = inputs, context
@@ -27,7 +28,6 @@ class Lane:
         self.read_up_to = 0.0  # The arrival of the last record begun.
         self.done_early: set[tuple[str, int]] = set()  # Commands that came over HTTP too.
         self._steps: Steps | None = None
-        self._current: tuple[Queue, int] | None = None
 
     @property
     def is_between_records(self) -> bool:
@@ -37,48 +37,49 @@ class Lane:
     def has_work(self) -> bool:
         return self._steps is not None or (not self.pauses and bool(self.inputs.choose()))
 
-    def take(self, until: float, arrivals: list[float]) -> Iterator[Received]:
-        """The caller passes each record's handler to `run` before it asks for the next."""
-        context, choose = self.context, self.inputs.choose
-        observe, number = context.metrics.processing_seconds.observe, context.number
-        self.go_on(until)
-        started = perf_counter()
-        while started < until and not (self._steps or self.pauses) and (queue := choose()):
-            record, topic = queue.pop(), queue.topic
+    def work(self, handler: Handler, until: float, done: Callable[[list[Received]], None]) -> None:
+        """Go on with the records that have been begun, and begin more while there is time."""
+        while perf_counter() < until:
+            if not self._steps:
+                if self.pauses or not (queue := self.inputs.choose()):
+                    return
+                self._steps = self._handling(queue, handler, done)
+            for _ in self._steps:
+                if perf_counter() >= until:
+                    return
+            self._steps = None
+
+    def _handling(
+        self, queue: Queue, handler: Handler, done: Callable[[list[Received]], None]
+    ) -> Steps:
+        started, records = perf_counter(), self._receive(queue)
+        last = records[-1]
+        self.read_up_to = last.arrival
+        if (last.topic, last.offset) in self.done_early:
+            self.done_early.remove((last.topic, last.offset))
+        else:
+            last.behind = queue is self.inputs.commands and self.is_held_up
+            yield from handler(records, self.context)
+            each = (perf_counter() - started) / len(records)
+            self.context.metrics.processing_seconds.observe(each, len(records))
+            done(records)
+        queue.next = last.offset + 1
+
+    def _receive(self, queue: Queue) -> list[Received]:
+        topic, records = queue.topic, []
+        place = f"{topic}:{self.context.number}:"
+        for record in self.inputs.pop_run(queue):
             offset, arrival = record.offset, record.timestamp / 1000
             by_broker = record.timestamp_type == _LOG_APPEND_TIME
             if not by_broker and not 0 < arrival < queue.fetched_at:
                 arrival = round(queue.fetched_at, 3)  # Its producer left it out, or is ahead.
-            self._current, self.read_up_to = (queue, offset), arrival
-            if self.done_early and (topic, offset) in self.done_early:
-                self.done_early.remove((topic, offset))
-                self._finish()
-                continue
-            behind = queue is self.inputs.commands and self.is_held_up
-            yield Received(
-                topic, offset, record.key, record.value, arrival, f"{topic}:{number}:{offset}",
-                record.headers, by_broker, behind,
+            records.append(
+                Received(
+                    topic, offset, record.key, record.value, arrival, f"{place}{offset}",
+                    record.headers, by_broker,
+                )
             )  # fmt: skip
-            if self._steps:
-                self.go_on(until)
-            arrivals.append(arrival)
-            now = perf_counter()
-            observe(now - started)
-            started = now
-
-    def run(self, steps: Steps) -> None:
-        for _ in steps:
-            self._steps = steps
-            return
-        self._finish()
-
-    def go_on(self, until: float) -> None:
-        """Work at the record that has been begun."""
-        if self._steps:
-            for _ in self._steps:
-                if perf_counter() >= until:
-                    return
-            self._finish()
+        return records
 
     @property
     def is_held_up(self) -> bool:
@@ -92,51 +93,35 @@ class Lane:
             for queue in self.inputs.queues
         }
 
-    def _finish(self) -> None:
-        assert self._current
-        queue, offset = self._current
-        queue.next, self._steps = offset + 1, None
-
 
 class Turn:
-    """The records that fit into `TURN_SECONDS`, each with its partition. An agent gets these."""
+    """The records that fit into `TURN_SECONDS`. An agent gets these."""
 
-    def __init__(self, lanes: deque[Lane], leave: Callable[[list[float]], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        lanes: deque[Lane],
+        handled: Callable[[list[Received]], None],
+        leave: Callable[[], Awaitable[None]],
+    ) -> None:
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._lanes = lanes
-        self._leave = leave
-        self._arrivals: list[float] = []
-        self.run: Callable[[Steps], None]
+        self._lanes, self._handled, self._leave = lanes, handled, leave
 
-    def __iter__(self) -> Iterator[tuple[Received, PartitionContext]]:
+    async def handle(self, handler: Handler) -> None:
+        """Then send what they caused. A fault goes to whoever waits for `done`."""
         until = perf_counter() + TURN_SECONDS
-        while self._lanes and perf_counter() < until and not self.done.done():
-            lane = self._lanes.popleft()
-            self.run, context = lane.run, lane.context
-            for record in lane.take(until, self._arrivals):
-                yield record, context
-            if lane.has_work:
-                self._lanes.append(lane)
-
-    async def __aenter__(self) -> None:
-        pass
-
-    async def __aexit__(
-        self, kind: object, error: BaseException | None, trace: TracebackType | None
-    ) -> bool:
-        """A fault goes to whoever waits for `done`, and the agent lives on."""
-        if error and not isinstance(error, Exception):
-            return False
-        if not (error or self.done.done()):
-            try:
-                await self._leave(self._arrivals)
-            except Exception as failure:
-                error = failure
-        if error and not self.done.done():
-            self.done.set_exception(error)
-        elif not self.done.done():
+        try:
+            while self._lanes and perf_counter() < until and not self.done.done():
+                lane = self._lanes.popleft()
+                lane.work(handler, until, self._handled)
+                if lane.has_work:
+                    self._lanes.append(lane)
+            if not self.done.done():
+                await self._leave()
+        except Exception as error:
+            if not self.done.done():
+                self.done.set_exception(error)
+        if not self.done.done():
             self.done.set_result(None)
-        return True
 
 
 class Scheduler:
@@ -175,12 +160,16 @@ class Scheduler:
                 for lanes, busy in zip((self.live, self.imports), self._busy, strict=True):
                     busy.extend([lane for lane in lanes if lane not in busy and lane.has_work])
             if lanes_due := next(filter(None, self._busy), None):
-                turn, self._is_live = Turn(lanes_due, self._leave), lanes_due is self._busy[0]
+                self._is_live = lanes_due is self._busy[0]
+                turn = Turn(lanes_due, self._handled, self._leave)
                 await self._deliver(lanes_due[0].inputs.queues[0].topic, turn)
                 await turn.done
 
-    async def _leave(self, arrivals: list[float]) -> None:
-        self._arrivals += arrivals if self._is_live else ()
+    def _handled(self, records: list[Received]) -> None:
+        if self._is_live:
+            self._arrivals += [record.arrival for record in records]
+
+    async def _leave(self) -> None:
         is_idle = not self._busy[0] and (self._is_live or not self._busy[1])
         if is_idle or perf_counter() > self._send_by:
             self._send_by = perf_counter() + _SEND_SECONDS

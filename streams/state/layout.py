@@ -1,22 +1,24 @@
 """The keys and values that a user is stored as.
 
 The snapshot holds the models, and is rewritten only now and then. The head holds the tail of events
-since, which a load learns again. The journal's closed segments are blobs. Keys hold a hash of the
-user id, so that a tombstone does not name whom it erased.
+since, which a load learns again, and in RocksDB the shortcuts that make that quick. The journal's
+closed segments are blobs. Keys hold a hash of the user id, so that a tombstone does not name whom
+it erased.
 """
 
 from hashlib import blake2b
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from nextpick.models.plain.shortcut import Shortcut
 from nextpick.models.popularity import TAKEN_UP
 from nextpick.models.user import snapshot
 from nextpick.models.user.blobs import unreadable
 from nextpick.models.user.entry import Entry, Tail
 from nextpick.schemas.events import Event
 from nextpick.schemas.records import Direction
-from nextpick.streams.monitoring.accuracy import Shown
 from nextpick.streams.monitoring.trials import Scores
 
 HEAD, SNAPSHOT, BLOB = b"h", b"s", b"j"  # A key is one of these, then the user's.
@@ -34,13 +36,26 @@ class Head(Struct, array_like=True, gc=False):
     placement: int | None = None  # The id's murmur2 hash, which gives the user's partition.
     user: str = ""  # Empty once nothing is left but `forgotten`.
     parts: int = 0
-    tail: list[tuple[str, Tail]] = []  # By domain.
-    shown: dict[str, Shown] = {}  # By domain.
-    scores: dict[str, Scores] | None = None  # By domain, once the user has been in a trial.
+    tail: dict[str, Tail] = {}  # This and the other dictionaries are by domain.
+    shown: dict[str, bytes] = {}
+    scores: dict[str, Scores] | None = None  # Once the user has been in a trial.
+    rewritten: int = 0  # The bytes of tails that have been stored since the snapshot.
+    shortcuts: dict[str, Shortcut] = {}  # Never in the changelog, whose bytes they would double.
 
     @property
     def holds_data(self) -> bool:
         return bool(self.parts or self.tail)
+
+
+class _Head2(Struct, array_like=True):
+    active: float
+    forgotten: float
+    placement: int | None
+    user: str
+    parts: int
+    tail: list[tuple[str, Tail]]
+    shown: Any
+    scores: dict[str, Scores] | None
 
 
 class _Event1(Struct, array_like=True):
@@ -67,6 +82,7 @@ class _Head1(Struct, array_like=True):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Head).decode
+_decode2 = msgspec.msgpack.Decoder(_Head2).decode
 _decode1 = msgspec.msgpack.Decoder(_Head1).decode
 
 
@@ -77,16 +93,25 @@ def encode_head(head: Head) -> bytes:
 def decode_head(stored: bytes) -> Head:
     """Raises `Refusal`. A head of format 1 has no `placement`, and only its tail names the user."""
     try:
-        if stored[0] < 0x80:  # Format 1 began with MessagePack's mark of an array.
-            snapshot.require_known(stored[0])
+        if stored[0] == snapshot.FORMAT:
             return _decode(stored[1:])
-        old = _decode1(stored)
+        if stored[0] >= 0x80:  # Format 1 began with MessagePack's mark of an array.
+            return _from_format1(_decode1(stored))
+        snapshot.require_known(stored[0])
+        old = _decode2(stored[1:])
     except (ValueError, IndexError):
         raise unreadable() from None
-    events = [Event(**msgspec.structs.asdict(event)) for event in old.tail]
-    tail = [(event.domain, (1, _encode(Entry.of(event)))) for event in events]
-    name = old.tail[0].user if old.tail else ""
-    return Head(old.active / 1000, old.forgotten / 1000, None, name, old.parts, tail)
+    fields = old.active, old.forgotten, old.placement, old.user, old.parts
+    return Head(*fields, dict(old.tail), {}, old.scores)
+
+
+def _from_format1(old: _Head1) -> Head:
+    head = Head(old.active / 1000, old.forgotten / 1000, None, "", old.parts)
+    for event in (Event(**msgspec.structs.asdict(each)) for each in old.tail):
+        count, entries = head.tail.get(event.domain, (0, b""))
+        head.tail[event.domain] = count + 1, entries + _encode(Entry.of(event))
+        head.user = event.user
+    return head
 
 
 def user_key(name: str) -> bytes:

@@ -43,8 +43,9 @@ class Position(msgspec.Struct):
             raise NextpickError(
                 "the changelog holds a position that nextpick did not write"
             ) from None
-        if position.format == 1:  # Its users are migrated one by one, as they are loaded.
-            position.format, position.had_format1, position.scrubs = snapshot.FORMAT, True, 1
+        if position.format == 1:
+            position.had_format1, position.scrubs = True, 1
+        position.format = snapshot.FORMAT  # Users are migrated one by one, as they are loaded.
         return position
 
     def mark(self, offset: int) -> Mark:

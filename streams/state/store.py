@@ -12,7 +12,6 @@ Changes = Mapping[bytes, bytes | None]  # None deletes the key.
 
 _MARK = b"\x00mark"
 _ERASED = b"\x00erased"
-_BLOCKS = rocksdict.Cache(32 * 2**20)  # For all partitions. `Users` caches what is read twice.
 
 
 class StoreFailure(Exception):
@@ -43,11 +42,8 @@ def _rocksdb() -> Iterator[None]:
 
 def open_database(path: Path) -> rocksdict.Rdict:
     blocks = rocksdict.BlockBasedOptions()
-    blocks.set_block_cache(_BLOCKS)
+    blocks.disable_cache()  # `Users` holds what is read twice. Indexes and filters stay in memory.
     blocks.set_bloom_filter(10, False)
-    blocks.set_cache_index_and_filter_blocks(True)  # Or they grow with the users, in memory.
-    blocks.set_partition_filters(True)
-    blocks.set_index_type(rocksdict.BlockBasedIndexType.two_level_index_search())
     options = rocksdict.Options(raw_mode=True)
     options.set_block_based_table_factory(blocks)
     options.set_write_buffer_size(16 * 2**20)

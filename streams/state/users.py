@@ -1,7 +1,7 @@
 """The users of one partition: a bounded cache over the table."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from nextpick.models.config import ModelConfig
@@ -32,28 +32,40 @@ class Users:
         self._store = store
         self._config = config
         self._metrics = metrics
+        self._missed: set[int] = set()
         self._held: list[User] = []
         self._changed: dict[bytes, User] = {}
         self._waiting: dict[bytes, bytes | None] = {}
+        self._logged: dict[bytes, bytes | None] = {}  # The heads as the changelog gets them.
         self._in_flight: Changes = {}
         self._sweep_from = HEAD
         records = TableRecords(store, self._read, lambda: (self._in_flight, self._waiting))
         self.popularity = Popularity(records, config.popular_min_users)
 
     def find(self, name: str) -> User | None:
-        """The stored user, if there is one. Raises `Refusal` if they are unreadable."""
-        if user := self.cached.get(name):
-            self._metrics.cache_hits += 1
-            self.cached.move_to_end(name)
-            return user
-        self._metrics.cache_misses += 1
-        if self._held and (held := [each for each in self._held if each.profile.user == name]):
-            return held[0]
-        key = user_key(name)
-        if stored := self._read(HEAD + key):
-            user = User(name, key, decode_head(stored), self._config, self._read)
-            self._cache(user)
-        return user
+        """The stored user, opened, if there is one. Raises `Refusal` if they are unreadable."""
+        user = self.find_all([name]).get(name)
+        return user if user and user.profile else None
+
+    def find_all(self, names: Collection[str]) -> dict[str, User]:
+        """Those that are stored. Raises `Refusal`, and keeps none, if any is unreadable."""
+        found, missing, cached = {}, [], self.cached
+        for name in names:
+            if user := cached.get(name):
+                cached.move_to_end(name)
+                found[name] = user
+            elif self._held and (held := [each for each in self._held if each.name == name]):
+                found[name] = held[0]
+            else:
+                missing.append(name)
+        if missing:
+            for user in self._load(missing):
+                found[user.name] = user
+                if self._admits(user.name):
+                    self._cache(user)
+        self._metrics.cache_hits += len(names) - len(missing)
+        self._metrics.cache_misses += len(missing)
+        return found
 
     def get(self, name: str) -> User:
         """A new user is kept only once passed to `changed`."""
@@ -65,20 +77,25 @@ class Users:
     def changed(self, user: User, arrival: float) -> None:
         if arrival > user.head.active:
             user.head.active = arrival
-        if user.profile.is_uncounted:
-            self.popularity.count(user.key, user.profile.taken_up())
+        if user.is_open:
+            if user.profile.is_uncounted:
+                self.popularity.count(user.key, user.profile.taken_up())
+        elif user.name not in self.cached:
+            user.save(self._waiting, self._logged)
+            return
         if user.key not in self._changed:
             self._changed[user.key] = user
             self._cache(user)
 
     @contextmanager
-    def holding(self, user: User) -> Iterator[None]:
-        """For work that lets others run meanwhile: they get this very object."""
-        self._held.append(user)
+    def holding(self, *users: User) -> Iterator[None]:
+        """For work that lets others run meanwhile: they get these very objects."""
+        self._held += users
         try:
             yield
         finally:
-            self._held.remove(user)
+            for user in users:
+                self._held.remove(user)
 
     def erase(self, name: str) -> None:
         """Delete all of a user without reading it, even the time of a `forget`."""
@@ -89,16 +106,18 @@ class Users:
         """Do most of the work of `take_changes` beforehand, a few users at each step."""
         for count, key in enumerate(list(self._changed), 1):
             if user := self._changed.pop(key, None):
-                user.save(self._waiting)
+                self._save_and_close(user)
             if count % 24 == 0:
                 yield
 
-    def take_changes(self) -> Changes:
+    def take_changes(self) -> tuple[Changes, Changes]:
+        """For the changelog, and for RocksDB. They have the same keys."""
         for user in self._changed.values():
-            user.save(self._waiting)
+            self._save_and_close(user)
         self._changed.clear()
+        logged, self._logged = self._waiting | self._logged, {}
         self._in_flight, self._waiting, self.has_erased = self._waiting, {}, False
-        return self._in_flight
+        return logged, self._in_flight
 
     def changes_stored(self) -> None:
         self._in_flight = {}
@@ -125,12 +144,41 @@ class Users:
             del self.cached[name]
         return len(heads) < limit
 
+    def _load(self, names: list[str]) -> list[User]:
+        keys, config, read = list(map(user_key, names)), self._config, self._read
+        heads = zip(names, keys, [read(HEAD + key) for key in keys], strict=True)
+        users = [
+            User(name, key, decode_head(head), config, read) for name, key, head in heads if head
+        ]
+        for user in users:
+            user.fetch()
+        return users
+
+    def _admits(self, name: str) -> bool:
+        """A full cache takes only a user who has been missed lately.
+
+        Most are not seen again before they would leave it, and only make all memory cold.
+        """
+        if len(self.cached) < self.capacity:
+            return True
+        if (code := hash(name)) in self._missed:
+            return True
+        if len(self._missed) >= self.capacity:
+            self._missed.clear()
+        self._missed.add(code)
+        return False
+
+    def _save_and_close(self, user: User) -> None:
+        user.save(self._waiting, self._logged)
+        if user.is_open and user not in self._held:
+            user.close()
+
     def _cache(self, user: User) -> None:
-        self.cached[user.profile.user] = user
+        self.cached[user.name] = user
         while len(self.cached) > self.capacity:
             _, evicted = self.cached.popitem(last=False)
             if self._changed.pop(evicted.key, None):
-                evicted.save(self._waiting)
+                evicted.save(self._waiting, self._logged)
 
     def _read(self, key: bytes) -> bytes | None:
         if key in self._waiting:
@@ -142,6 +190,7 @@ class Users:
     def _erase(self, key: bytes) -> None:
         self._changed.pop(key, None)
         self.popularity.count(key, {})
+        self._logged.pop(HEAD + key, None)
         self._waiting[HEAD + key], self.has_erased = None, True
         for kind in (SNAPSHOT, BLOB):
             stored = self._store.scan(kind + key, kind + key + b"\xff" * 5, 2**31)

@@ -76,4 +76,6 @@ def test_a_damaged_snapshot_is_refused_or_reads_the_same(data):
 
 def test_a_snapshot_of_a_later_format_stops_everything():
     with pytest.raises(NextpickError, match="upgrade"):
-        snapshot.load("u", config(), b"\x03" + snapshot.dump(Profile("u", config()))[1:])
+        snapshot.load(
+            "u", config(), bytes([snapshot.FORMAT + 1]) + snapshot.dump(Profile("u", config()))[1:]
+        )

@@ -7,7 +7,7 @@ from nextpick.schemas.normaliser import Normaliser
 from nextpick.schemas.settings import Locale
 from nextpick.streams.agents import take
 from nextpick.streams.handlers.context import PartitionContext, Received
-from nextpick.streams.handlers.imports import take_parcel
+from nextpick.streams.handlers.imports import take_parcels
 from nextpick.streams.kafka.topics import Layout, Topics
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.exposition import Exposition
@@ -28,6 +28,7 @@ class Table(dict):
 class Bench:
     def __init__(self, capacity=100, partitions=1, number=0, config=None, table=(), region=None):
         self.table, self.sent, self.offset, self.written = Table(table), [], 0, 0
+        self.changelog = Table(table)
         self.config = config or ModelConfig()
         self.metrics = Metrics(Scoreboard(self.config.list_length, ()))
         self.users = Users(self.table, self.config, capacity, self.metrics)
@@ -43,14 +44,23 @@ class Bench:
     def add(self, topic, partition, key, value, timestamp=None, headers=()):
         self.sent.append((topic, value, list(headers), key, partition))
 
-    def take(self, topic, value, headers=(), key=None, arrival=None):
-        """Returns the lists and the rejections that the record caused."""
-        raw = value if isinstance(value, bytes | None) else json.dumps(value).encode()
-        self.offset += 1
-        arrival, sent = arrival or NOW + self.offset / 1000, len(self.sent)
-        origin = f"{topic}:{self.context.number}:{self.offset}"
-        record = Received(topic, self.offset, key, raw, arrival, origin, list(headers))
-        for _ in (take_parcel if topic == TOPICS.imports else take)(record, self.context):
+    def add_all(self, topic, partition, records):
+        for key, value in records:
+            self.add(topic, partition, key, value)
+
+    def take(self, topic, value, *more, **options):
+        return self.take_all(topic, [value], *more, **options)
+
+    def take_all(self, topic, values, headers=(), key=None, arrival=None):
+        """Returns the lists and the rejections that the records caused."""
+        records, sent = [], len(self.sent)
+        for value in values:
+            raw = value if isinstance(value, bytes | None) else json.dumps(value).encode()
+            self.offset += 1
+            origin = f"{topic}:{self.context.number}:{self.offset}"
+            at = arrival or NOW + self.offset / 1000
+            records.append(Received(topic, self.offset, key, raw, at, origin, list(headers)))
+        for _ in (take_parcels if topic == TOPICS.imports else take)(records, self.context):
             pass
         return [json.loads(each[1]) for each in self.sent[sent:] if each[0] not in TOPICS.inputs]
 
@@ -62,11 +72,13 @@ class Bench:
         return self.take(TOPICS.commands, value, arrival=arrival)[-1]
 
     def checkpoint(self):
-        for key, value in self.users.take_changes().items():
-            self.written += len(key) + len(value or b"")
-            self.table[key] = value
-            if value is None:
-                del self.table[key]
+        logged, stored = self.users.take_changes()
+        self.written += sum(len(key) + len(value or b"") for key, value in logged.items())
+        for table, changes in ((self.changelog, logged), (self.table, stored)):
+            for key, value in changes.items():
+                table[key] = value
+                if value is None:
+                    del table[key]
         self.users.changes_stored()
 
     def figure(self, name, **labels):

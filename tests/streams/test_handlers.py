@@ -6,12 +6,14 @@ import tracemalloc
 from itertools import islice
 from typing import get_args
 
+import lz4.block
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextpick.models.config import ModelConfig
+from nextpick.models.plain.stored import unpack
 from nextpick.models.settings import Serving
 from nextpick.models.user import export, snapshot
 from nextpick.models.user.blobs import decompress
@@ -158,8 +160,12 @@ def test_a_removed_item_is_named_in_no_stored_value():
 
     def stored():
         bench.checkpoint()
-        frames = [v[v.find(b"\x28\xb5\x2f\xfd") :] for k, v in bench.table.items() if k[0] in b"sj"]
-        return b"".join([*bench.table.values(), *map(decompress, frames)])
+        snapshots = [unpack(value) for key, value in bench.table.items() if key[:1] == b"s"]
+        frames = [value for key, value in bench.table.items() if key[:1] == b"j"]
+        frames += [each.rest[1:] for each in snapshots]
+        blocks = [each.block for kept in snapshots for each in kept.domains.values() if each.block]
+        inflated = *map(decompress, frames), *map(lz4.block.decompress, blocks)
+        return b"".join([*bench.table.values(), *inflated])
 
     assert b"org.secret" in stored()
     bench.command("remove", item="org.secret")
@@ -169,7 +175,7 @@ def test_a_removed_item_is_named_in_no_stored_value():
 def test_a_long_record_pauses_often():
     bench, events = Bench(), [usage("u", 5000 - n, f"app{n}") for n in range(1000)]
     record = Received(TOPICS.usage, 0, None, json.dumps(events).encode(), NOW, "", [])
-    assert sum(1 for _ in take(record, bench.context)) > 100
+    assert sum(1 for _ in take([record], bench.context)) > 100
 
 
 def test_an_export_imports_as_the_same_user_and_again_as_repeats():

@@ -10,20 +10,13 @@ import numpy as np
 
 from nextpick.models.habit.features.window import Present, clear
 from nextpick.models.habit.network import find_errors, find_readout_gradient, forward
+from nextpick.models.habit.queue import DROP
 from nextpick.models.habit.simd import Array, Record
 from nextpick.models.habit.state import User, open_user
 from nextpick.models.habit.training.gradient import add_gradient
 from nextpick.models.habit.updates import arrive, forget, remember, wipe
 from nextpick.models.jit import entry, inner
 from nextpick.models.predictor import SELECTED
-
-DROPPED = -1  # The kind of a step that drops its item.
-
-STEP = np.dtype(
-    [(name, "f8") for name in ("time", "local", "latitude", "longitude")]
-    + [(name, "i4") for name in ("wifi", "cell", "row", "kind")]
-    + [("duration", "f8")]
-)
 
 CURSOR = np.dtype(
     [
@@ -62,7 +55,7 @@ def _start_again(cursor: Record, user: User) -> None:
 @inner
 def _advance(steps: Array, cursor: Record, user: User, work: Record) -> None:
     step = steps[cursor.at]
-    if step.kind == DROPPED:
+    if step.kind == DROP:
         forget(user, int(step.row))
     else:
         duration = step.duration if cursor.sees_lengths else -1.0

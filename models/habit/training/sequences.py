@@ -9,9 +9,8 @@ import numpy as np
 
 from nextpick.models.baselines.mru import MostRecentlyUsed
 from nextpick.models.config import ModelConfig
-from nextpick.models.habit.predictor import present_of
+from nextpick.models.habit.queue import DROP, STEP, bare_step, step
 from nextpick.models.habit.simd import Array
-from nextpick.models.habit.training.cursors import DROPPED, STEP
 from nextpick.models.predictor import Context, Parameters
 from nextpick.models.registry import name_of
 from nextpick.models.settings import Serving
@@ -28,15 +27,13 @@ LONGEST_SEQUENCE = 20_000
 class _Recorder(MostRecentlyUsed):
     def __init__(self, params: Parameters, domain: str, items: Items) -> None:
         super().__init__(params, domain, items)
-        self.steps: list[tuple[float, ...]] = []
+        self.steps: list[bytes] = []
 
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
-        self.steps.append(
-            (*present_of(context), slot + 1, kind, -1 if duration is None else duration)
-        )
+        self.steps.append(step(context, kind, slot + 1, False, duration)[: STEP.itemsize])
 
     def drop(self, slot: int) -> None:
-        self.steps.append((0, 0, 0, 0, 0, 0, slot + 1, DROPPED, 0))
+        self.steps.append(bare_step(DROP, slot + 1))
 
 
 def record_sequences(
@@ -52,7 +49,7 @@ def record_sequences(
         for domain in profile.domains.values():
             recorder = domain.predictors[domain.served]
             assert isinstance(recorder, _Recorder)
-            sequences.append(np.array(recorder.steps, STEP))
+            sequences.append(np.frombuffer(bytearray().join(recorder.steps), STEP))
     return sequences
 
 

@@ -9,8 +9,8 @@ from math import nan
 
 import numpy as np
 
+from nextpick.models.habit.queue import STEP
 from nextpick.models.habit.simd import Array
-from nextpick.models.habit.training.cursors import STEP
 from nextpick.models.predictor import INCOMING, MISSED, SELECTED
 
 _MONDAY, _HOUR, _DAY, _WEEK = 1_704_067_200, 3600, 86_400, 7 * 86_400
@@ -40,7 +40,7 @@ def _sequence(rows: list[_Row]) -> Array:
     steps = []
     for time, item, kind, duration, wifi, place in sorted(rows, key=lambda row: row[0]):
         row, clock = numbers.setdefault(item, len(numbers) + 1), _MONDAY + int(time)
-        steps.append((clock, clock, *place, wifi, 0, row, kind, duration))
+        steps.append((clock, clock, *place, wifi, 0, row, kind, duration, 0, 0))
     return np.array(steps, STEP)
 
 

@@ -1,0 +1,23 @@
+"""A predictor that can say where an item stands for less than the cost of a ranking."""
+
+from abc import abstractmethod
+from array import array
+from typing import NamedTuple
+
+from nextpick.models.predictor import Context, Moment, P, Predictor
+
+
+class Places(NamedTuple):
+    """For each selection its position in a ranking, and the first item's probability or NaN."""
+
+    positions: "array[int]"
+    confidences: "array[float]"
+
+
+class Placing(Predictor[P]):
+    @abstractmethod
+    def place(self, slot: int, context: Context, moment: Moment, places: Places) -> None:
+        """Note where an item, or `NO_SLOT`, stands in the ranking. That may wait for `flush`."""
+
+    def flush(self) -> None:
+        """Do the work that has been put off."""

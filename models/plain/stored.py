@@ -1,0 +1,84 @@
+"""A user's snapshot in the worker's table: a format byte, a checksum, and `Stored` as MessagePack.
+
+Each plain domain's body is an LZ4 block of its own, as most events open just that. LZ4 takes less
+than half the time of zstd for it. All else is in `rest`, which is all that format 2 had.
+"""
+
+from math import inf
+
+import lz4.block
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_64_digest
+
+from nextpick.models.plain import body
+from nextpick.models.user import rebuild, snapshot
+from nextpick.models.user.blobs import encode, unreadable
+from nextpick.models.user.domain import Domain
+from nextpick.models.user.profile import Profile
+from nextpick.schemas import limits
+
+_FORMAT = bytes([snapshot.FORMAT])
+_MOST_EVENTS = 256  # In a tail, as each event copies it.
+
+
+class StoredDomain(Struct, array_like=True, gc=False):
+    """Unless it is plain, there is only the `signature`. The rest says which events are usual."""
+
+    signature: int
+    block: memoryview | None = None
+    events_seen: int = 0
+    room: int = 0  # For events in the tail.
+    after: float = inf  # An event must be later than this,
+    after_with_id: float = inf  # and one with an id than this,
+    ids: bytes = b""  # and its id must not be among these.
+    offset: int | None = None
+    has_calls: bool = False
+
+
+class Stored(Struct, array_like=True, gc=False):
+    rest: bytes
+    domains: dict[str, StoredDomain] = {}
+
+
+_decode = msgspec.msgpack.Decoder(Stored).decode
+
+
+def pack(profile: Profile) -> bytes:
+    state, domains = profile.state(), {}
+    for name, kept in state.domains.items():
+        domain = profile.domains[name]
+        if domain.running.is_plain and kept.items and not (domain.controls or domain.is_due):
+            block = lz4.block.compress(body.joined(kept.items, kept.models[0]), "fast", True, 2)
+            offset = state.offset and state.offset[1]
+            domains[name] = _plain(domain, memoryview(block), profile, offset)
+            kept.items, kept.models = None, []
+        else:
+            domains[name] = StoredDomain(kept.signature)
+    content = encode(Stored(snapshot.pack(state), domains))
+    return b"".join((_FORMAT, xxh3_64_digest(content), content))
+
+
+def unpack(packed: bytes) -> Stored:
+    """Raises `Refusal` for a damaged snapshot, and `NextpickError` for a later release's."""
+    if packed[:1] == b"\2":
+        return Stored(packed)
+    content = memoryview(packed)[9:]
+    if xxh3_64_digest(content) != packed[1:9]:
+        raise unreadable()
+    if packed[:1] != _FORMAT:
+        snapshot.require_known(packed[0])
+    return _decode(content)
+
+
+def _plain(domain: Domain, block: memoryview, profile: Profile, offset: int | None) -> StoredDomain:
+    journal, bounds, room = domain.journal, profile.config.bounds, _MOST_EVENTS
+    if domain.unsettled:  # The event that pays for the rebuild is not usual.
+        owed = min(journal.size, bounds.events) - domain.credit if bounds.seconds == inf else 0
+        room = min(room, int(owed / rebuild.ORDERED_CREDIT) - 1)
+    after = max(journal.newest, journal.last_stamp, domain.last.time, profile.forgotten)
+    return StoredDomain(
+        domain.running.signature, block, domain.events_seen, room, after,
+        journal.last_closed_stamp + limits.RETRY_SECONDS, journal.open_ids(), offset,
+        domain.has_calls,
+    )  # fmt: skip

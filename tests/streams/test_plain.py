@@ -1,0 +1,185 @@
+"""The usual event, taken on the stored bytes, gives what a `Profile` gives."""
+
+import json
+import random
+from collections import defaultdict
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nextpick.models.config import ModelConfig
+from nextpick.models.plain.domain import PlainDomain
+from nextpick.models.settings import History, Serving, Variants
+from nextpick.schemas import limits
+from nextpick.streams.state.layout import HEAD, SNAPSHOT, decode_head, user_key
+from nextpick.streams.state.users import Users
+from tests.rig import call, contents, stored_profile, usage
+from tests.streams.bench import TOPICS, Bench, Table
+
+USERS = ["u0", "u1", "u2"]
+NAMES = [f"app{n}" for n in range(44)] + ['a"b', "a\\b", "a\nb", "é\u2028😀", "\0", "b", "\r"]
+SETUPS = {
+    "default": {},
+    "short journal": {"history": History(journal_events=100), "serving": Serving(list_length=2)},
+    "by age": {"history": History(journal_days=2), "zone": ZoneInfo("Asia/Tehran")},
+    "long lists": {"serving": Serving(list_length=limits.LIST_LENGTH)},
+    "trial": {"variants": Variants(("b=habit,adaptation=2",), ("b",), 0.5)},
+}
+
+
+def never_plain(**setup):
+    config = ModelConfig(**setup)
+    for arms in config._arms.values():
+        for running in arms:
+            running.is_plain = False
+    return config
+
+
+def records(chance, count):
+    """Runs of records, by topic. Nearly all are usual, and some are not in each way."""
+    runs, second, offsets, sent = [], 0, dict.fromkeys(USERS), []
+    while len(sent) < count:
+        topic = chance.choices(TOPICS.inputs, [10, 3, 0.4])[0]
+        run = []
+        for _ in range(1 if topic == TOPICS.commands else chance.randint(1, 8)):
+            user, second = chance.choice(USERS), second + chance.choice([0, *[7, 100, 3000] * 30])
+            when = second - (chance.random() < 0.01) * chance.randrange(10**5)
+            item = NAMES[int(len(NAMES) * chance.random() ** 2)]
+            if chance.random() < 0.005:
+                offsets[user] = chance.choice([60, -300])
+            more = {
+                "tz_offset_minutes": offsets[user],
+                "id": str(chance.randrange(count * 20)),
+                "wifi": chance.choice("xy"),
+                "latitude": chance.choice([1.5, 1.6]),
+                "longitude": 2.0,
+                "context": {chance.choice("pq"): item[-1], "r": True},
+            }
+            more = {key: value for key, value in more.items() if chance.random() < 0.6}
+            if topic == TOPICS.usage:
+                run.append(usage(user, when, item, **more))
+            elif topic == TOPICS.calls:
+                direction = chance.choice(["outgoing", "outgoing", "incoming", "missed"])
+                contact = item * (chance.random() > 0.02)
+                run.append(call(user, when, contact, direction, duration=second % 50, **more))
+            else:
+                action = chance.choices(
+                    ["predict", "hide", "undo"], [30, user == "u2", user == "u2"]
+                )
+                run.append(usage(user, when, item, command=action[0]))
+            sent.append((topic, run[-1]))
+        runs.append((topic, run))
+        if chance.random() < 0.02:
+            topic, again = chance.choice(sent[-100:])
+            runs.append((topic, [again]))
+    return runs
+
+
+def by_user(bench):
+    lists = defaultdict(list)
+    for _, value, _, key, _ in bench.sent:
+        lists[key].append(json.loads(value))
+    return lists
+
+
+def fail_over(bench):
+    """As a worker on an empty disk has the users: without their shortcuts."""
+    bench.checkpoint()
+    bench.table = Table(bench.changelog)
+    bench.users = Users(bench.table, bench.config, bench.users.capacity, bench.metrics)
+    bench.context.users = bench.users
+
+
+@pytest.mark.parametrize("setup", SETUPS)
+@settings(max_examples=4, deadline=None)
+@given(st.integers(0, 10**6), st.integers(1, 3), st.sampled_from([0.05, 0.3, 1.0]))
+def test_lists_scores_and_state_are_those_of_a_profile(setup, seed, capacity, checkpoints):
+    chance, usual, learn = random.Random(seed), [], PlainDomain.learn
+    plain = Bench(capacity, config=ModelConfig(**SETUPS[setup]))
+    opened = Bench(config=never_plain(**SETUPS[setup]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(PlainDomain, "learn", lambda *given: usual.append(1) or learn(*given))
+        for topic, run in records(chance, 1500):
+            for bench in (plain, opened):
+                bench.take_all(topic, run)
+            if chance.random() < checkpoints:
+                plain.checkpoint()
+            if chance.random() < 0.02:
+                fail_over(plain)
+    assert len(usual) > 100
+    assert by_user(plain) == by_user(opened)
+    ours, theirs = (bench.metrics.scoreboard for bench in (plain, opened))
+    assert sorted(ours.tallies()) == sorted(theirs.tallies())
+    for one, other in zip(sorted(ours.calibration()), sorted(theirs.calibration()), strict=True):
+        assert one[:2] == other[:2] and one[2] == pytest.approx(other[2])
+    assert plain.metrics.rebuilds == opened.metrics.rebuilds
+    for bench in (plain, opened):
+        bench.checkpoint()
+    for user in USERS:
+        expected = contents(stored_profile(opened.table, user, opened.config))
+        for table in (plain.table, plain.changelog):
+            assert contents(stored_profile(table, user, plain.config)) == expected
+        heads = [decode_head(bench.table[HEAD + user_key(user)]) for bench in (plain, opened)]
+        assert heads[0].scores == heads[1].scores
+    counted = [{k: v for k, v in b.table.items() if k[:1] not in b"hsj"} for b in (plain, opened)]
+    assert counted[0] == counted[1]
+
+
+def established(events=200, **options):
+    bench = Bench(**options)
+    for n in range(events):
+        bench.events(usage("u", 100 * n, f"app{n % 5}"))
+        bench.checkpoint()
+    return bench
+
+
+def test_shortcuts_stay_out_of_the_changelog():
+    bench, key = established(), HEAD + user_key("u")
+    assert decode_head(bench.table[key]).shortcuts
+    assert not decode_head(bench.changelog[key]).shortcuts
+
+
+def test_another_model_rebuilds_a_plain_user_from_the_journal():
+    config = ModelConfig(Serving(("mfu",)))
+    bench = Bench(config=config, table=established().table)
+    (listed,) = bench.events(usage("u", 10**5, "app3"))
+    assert [entry["score"] for entry in listed["items"]] == [41, 40, 40, 40, 40]
+
+
+def test_a_full_user_evicts_an_item_as_a_profile_does():
+    benches = Bench(1), Bench(config=never_plain())
+    for bench in benches:
+        bench.events([usage("u", n, f"app{n}") for n in range(1000)])
+        for n in range(1000, limits.ITEMS + 40):
+            bench.checkpoint()
+            bench.events(usage("u", n, f"app{n}"), usage("u", n + 0.5, "app999"))
+    assert by_user(benches[0]) == by_user(benches[1])
+    assert len(benches[0].users.get("u").profile.domains["app"].items.recent) == limits.ITEMS
+
+
+def test_a_damaged_user_is_refused_and_the_others_of_the_round_go_on():
+    bench = established()
+    bench.events(usage("v", 0, "a"))
+    bench.checkpoint()
+    key = SNAPSHOT + user_key("u") + bytes(2)
+    for at in range(1, len(bench.table[key]), 97):
+        table = Table(bench.table)
+        table[key] = table[key][:at] + bytes([table[key][at] ^ 1]) + table[key][at + 1 :]
+        outputs = Bench(table=table).take_all(TOPICS.usage, [usage(u, 10**5, "a") for u in "uv"])
+        assert [each.get("reason") for each in outputs] == ["unreadable_state", None]
+
+
+def test_a_full_cache_keeps_its_users_until_another_comes_twice():
+    table = Table()
+    for name in "abc":
+        bench = Bench(table=table)
+        bench.events([usage(name, n, "app") for n in range(20)])
+        bench.checkpoint()
+        table = bench.table
+    bench = Bench(2, table=table)
+    for second, (name, cached) in enumerate(zip("abcc", ["a", "ab", "ab", "bc"], strict=True), 50):
+        bench.events(usage(name, second, "app"))
+        assert "".join(bench.users.cached) == cached
+    assert bench.command("predict", "c")["events_seen"] == 22
