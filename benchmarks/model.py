@@ -3,6 +3,7 @@
 import heapq
 import os
 import tempfile
+from array import array
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from benchmarks.peers.quix import new_model
 from benchmarks.results import Cost, alternate, compare, say, timed
 from benchmarks.workloads import by_user
 from nextpick.models.config import ModelConfig
+from nextpick.models.placing import Places
 from nextpick.models.predictor import SELECTED, Context
 from nextpick.models.registry import MODELS, Model
 from nextpick.models.settings import Serving
@@ -30,7 +32,8 @@ def examples(history):
         recent = [event.item, *recent[:1]]
 
 
-def ours(name, histories):
+def ours(name, histories, in_bulk=False):
+    """One call to rank and one to learn or, `in_bulk`, as `evaluate` has habit take a log."""
     warm_up(ModelConfig(Serving((name,))))
     model = Model.named(name)
     users = [
@@ -48,11 +51,16 @@ def ours(name, histories):
         for steps in users:
             items = Items()
             predictor = model.predictor("app", items)
+            slots, places = items.slots, Places(array("h"), array("f"))
             for context, item in steps:
-                predictor.rank(context, "now", 7)
-                slot = items.slots[item] if item in items.slots else items.add(item)
+                if in_bulk:
+                    predictor.place_next("now", places)
+                else:
+                    predictor.rank(context, "now", 7)
+                slot = slots[item] if item in slots else items.add(item)
                 predictor.learn(slot, SELECTED, None, context)
                 items.touch(slot, context.time)
+            predictor.save()
 
     return partial(timed, work, sum(map(len, users)))
 
@@ -120,9 +128,11 @@ def run(events, rounds):
     histories = by_user(events)
     say(f"Rank and learn, {len(events):,} events of {len(histories)} users")
     contestants = {name: ours(name, histories) for name in MODELS}
+    contestants["bulk"] = ours("habit", histories, in_bulk=True)
     with tempfile.TemporaryDirectory() as folder:
         peers = {"driver": wabbit_driver(histories, folder), "wabbit": wabbit(histories)}
         costs = alternate(rounds, **contestants, **peers, river=river(histories))
+    compare(costs, "bulk", "driver")
     for pair in (("habit", "driver"), ("habit", "wabbit"), ("habit", "river"), ("cll", "river")):
         compare(costs, *pair)
     _by_length_of_history(max(histories, key=len))

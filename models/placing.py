@@ -4,7 +4,7 @@ from abc import abstractmethod
 from array import array
 from typing import NamedTuple
 
-from nextpick.models.predictor import Context, Moment, P, Predictor
+from nextpick.models.predictor import Moment, P, Predictor
 
 
 class Places(NamedTuple):
@@ -16,8 +16,9 @@ class Places(NamedTuple):
 
 class Placing(Predictor[P]):
     @abstractmethod
-    def place(self, slot: int, context: Context, moment: Moment, places: Places) -> None:
-        """Note where an item, or `NO_SLOT`, stands in the ranking. That may wait for `flush`."""
+    def place_next(self, moment: Moment, places: Places) -> None:
+        """Note where the item of the next `learn` stood before it. That may wait for `flush`."""
 
+    @abstractmethod
     def flush(self) -> None:
         """Do the work that has been put off."""

@@ -3,9 +3,8 @@
 import random
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from math import nan
 from typing import Any
 
@@ -16,7 +15,6 @@ from nextpick.models.placing import Places, Placing
 from nextpick.models.predictor import Context, Moment, Predictor
 from nextpick.models.registry import BASELINE
 from nextpick.models.user.domain import Domain, Observer
-from nextpick.models.user.items import NO_SLOT
 from nextpick.models.user.learned import Learned
 from nextpick.models.user.profile import Profile
 from nextpick.schemas import limits
@@ -99,28 +97,37 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
         (name, Places(trace.positions[label], trace.confidences[label]))
         for label, name in trial.labels.items()
     ]
-    asked: dict[Learned, list[tuple[Callable[..., None], Places]]] = {}
     scored: list[Event] = []
     moment, only, is_ahead = settings.moment, settings.domain, settings.moment == "ahead"
+    placing: dict[str, Placing[Any]] = {}  # Of `asked`, those that may put off their answers.
+    asked: Learned | None = None
 
     def observe(domain: Domain, event: Event, context: Context) -> None:
+        nonlocal asked
         if only and domain.name != only:
             return
         scored.append(event)
         learned = domain.learned  # A log has no controls, so a model's ranking is the list.
-        if learned not in asked:  # Another domain's, or rebuilt. Answers must stay in order.
+        if learned is not asked:  # Another domain's, or rebuilt. Answers must stay in order.
             flush()
-            asked[learned] = [
-                (_placer(name, learned.predictors[name]), places) for name, places in notes
-            ]
-        slot = learned.items.slots.get(event.item, NO_SLOT)
-        for place, places in asked[learned]:
-            place(slot, learned.last if is_ahead else context, moment, places)
+            asked = learned
+            for name, predictor in learned.predictors.items():
+                if isinstance(predictor, Placing):
+                    placing[name] = predictor
+        slot = learned.items.slots.get(event.item)
+        for name, places in notes:
+            if name == BASELINE:  # It is always scored, and its ranking is there already.
+                recent = learned.items.recent
+                places.positions.append(MISS if slot is None else recent.index(slot) + 1)
+            elif name in placing:
+                placing[name].place_next(moment, places)
+            else:
+                at = learned.last if is_ahead else context
+                _place(learned.predictors[name], slot, at, moment, places)
 
     def flush() -> None:
-        for predictor in asked.popitem()[0].predictors.values() if asked else ():
-            if isinstance(predictor, Placing):
-                predictor.flush()
+        while placing:
+            placing.popitem()[1].flush()
 
     for events in users:
         profile = Profile(events[0].user, trial.config)
@@ -133,24 +140,11 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
     return trace
 
 
-def _placer(name: str, predictor: Predictor[Any]) -> Callable[..., None]:
-    if isinstance(predictor, Placing):
-        return predictor.place
-    return partial(_place_by_recency if name == BASELINE else _place, predictor)
-
-
-def _place_by_recency(
-    predictor: Predictor[Any], slot: int, context: Context, moment: Moment, places: Places
-) -> None:
-    """The baseline is always scored, and its ranking is there already."""
-    places.positions.append(MISS if slot == NO_SLOT else predictor.items.recent.index(slot) + 1)
-
-
 def _place(
-    predictor: Predictor[Any], slot: int, context: Context, moment: Moment, places: Places
+    predictor: Predictor[Any], slot: int | None, context: Context, moment: Moment, places: Places
 ) -> None:
     slots, _, chances = predictor.rank(context, moment, _SHORT_LIST)
-    if slot != NO_SLOT and slot not in slots:
+    if slot is not None and slot not in slots:
         slots = predictor.rank(context, moment, limits.ITEMS).slots
     places.positions.append(slots.index(slot) + 1 if slot in slots else MISS)
     places.confidences.append(nan if chances is None or not slots else chances[0])

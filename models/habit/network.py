@@ -10,7 +10,6 @@ import numpy as np
 from nextpick.models.habit import signals
 from nextpick.models.habit.features import tallies, transitions
 from nextpick.models.habit.features.declare import groups
-from nextpick.models.habit.features.event_features import compare
 from nextpick.models.habit.features.item_features import (
     BIAS,
     BUCKETS,
@@ -31,6 +30,7 @@ from nextpick.models.habit.features.window import (
     WINDOW,
     Window,
 )
+from nextpick.models.habit.heads import ENTRIES, tabulate, weigh
 from nextpick.models.habit.simd import (
     WIDTH,
     Array,
@@ -87,6 +87,8 @@ WORK = np.dtype(
             event_inputs=(groups(EVENT_INPUTS) * WIDTH, WIDTH),
             item_waits=(ROWS,),
             waits=(WINDOW + MARGIN,),
+            tables=(2, ENTRIES, WIDTH),
+            entries=(2, WIDTH),
             log_weights=(WIDTH, WIDTH),
             votes=(ROWS, WIDTH),
             bucket_votes=(BUCKETS, WIDTH),
@@ -110,7 +112,7 @@ WORK = np.dtype(
         *[(f"listed_{name}", "<f8", (ROWS,)) for name in ("scores", "probabilities")],
         ("listed_slots", "<u4", (ROWS,)),
         ("listed", "<i8"),
-        ("placed", "<i8"),  # Steps of the kind `PLACE` so far, and their answers.
+        ("placed", "<i8"),  # Events that have been placed so far, and the answers.
         ("places", "<i2", (MOST_PLACED,)),
         ("confidences", "<f4", (MOST_PLACED,)),
         ("stamp", "<i8", (2,)),  # With `present`, says which pass this is.
@@ -160,15 +162,6 @@ def _describe_items(items: Array, pause: float, work: Record) -> None:
 
 
 @inner
-def weigh(net: Record, window: Window, start: int, work: Record) -> None:
-    """The features of sixteen events after position `start`, and the log weights of their votes."""
-    compare(window, start + 1, work.waits, work.event_inputs)
-    for lane in range(WIDTH):
-        store(work.log_weights, lane, load(net.head_bias, 0))
-    add_product(work.log_weights, work.event_inputs, (1, WIDTH), net.heads, WIDTH, EVENT_INPUTS)
-
-
-@inner
 def _vote(net: Record, window: Window, voters: int, rows: int, work: Record) -> None:
     for position in range(np.uintp(voters + 1)):
         work.waits[position] = work.item_waits[window.wide[ROW, position]]
@@ -176,6 +169,7 @@ def _vote(net: Record, window: Window, voters: int, rows: int, work: Record) -> 
         store(work.votes, row, 0)
     for bucket in range(BUCKETS):
         store(work.bucket_votes, bucket, 0)
+    tabulate(net, work)
     for start in range(0, voters, WIDTH):
         weigh(net, window, start, work)
         for lane in range(min(WIDTH, voters - start)):

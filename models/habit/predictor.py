@@ -44,6 +44,7 @@ class Habit(Placing[HabitParameters]):
         self.params, self.items = params, items
         self._prior = prior = prior_for(params.prior, domain)
         self._state, self._stamp, self._queue = prior.blank, next(_stamps), b""
+        self._next = 0  # The `option` of the next event's step.
         self._places: Places | None = None  # Where the answers to the queue's questions go.
 
     @classmethod
@@ -69,21 +70,21 @@ class Habit(Placing[HabitParameters]):
         scores += [round(min(scores, default=0.0) - 1, 5)] * len(unlearned)
         probabilities += [0.0] * len(unlearned)
 
-    def place(self, slot: int, context: Context, moment: Moment, places: Places) -> None:
-        self._places = places
-        if moment == "now":
-            self._add(step(context, queue.PLACE, slot + 1, NOW))
-        else:
-            self._add(bare_step(queue.PLACE, slot + 1, AHEAD))
+    def place_next(self, moment: Moment, places: Places) -> None:
+        self._places, self._next = places, queue.PLACE_NOW if moment == "now" else queue.PLACE_AHEAD
 
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
-        self._add(step(context, kind, slot + 1, False, duration))
+        self._queue += step(context, kind, slot + 1, self._next, duration)
+        self._next = 0
+        if len(self._queue) > _QUEUE_BYTES:
+            self._take(b"")
 
     def learn_late(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
-        self._add(step(context, kind, slot + 1, True, duration))
+        self._next = queue.LATE
+        self.learn(slot, kind, duration, context)
 
     def drop(self, slot: int) -> None:
-        self._add(bare_step(queue.DROP, slot + 1))
+        self._queue += bare_step(queue.DROP, slot + 1)
 
     def flush(self) -> None:
         if self._queue:
@@ -110,11 +111,6 @@ class Habit(Placing[HabitParameters]):
         codes = dict(zip(given, queue.signal_codes(given), strict=False))
         rows = [slot + 1 for slot in slots]
         return reasons(look, self._prior.nets, self._state, context, codes, rows)
-
-    def _add(self, packed: bytes) -> None:
-        self._queue += packed
-        if len(self._queue) > _QUEUE_BYTES:
-            self.flush()
 
     def _take(self, question: bytes) -> Workspace:
         space, waiting, at, pace = (

@@ -1,7 +1,7 @@
 """The steps that wait for a user's state, packed one after another for compiled code.
 
-A step is an event to learn or a question to answer. `extra` bytes follow it, with the codes of the
-caller's signals.
+A step is an event to learn, an item to drop, or a ranking to make. `extra` bytes follow it, with
+the codes of the caller's signals.
 """
 
 from math import nan
@@ -14,15 +14,15 @@ from nextpick.models.habit.features.window import SPAN
 from nextpick.models.predictor import Context
 from nextpick.schemas import limits
 
-# A step's kind is that of an event, or one of these.
-DROP, RANK, PLACE = -1, -2, -3
+DROP, RANK = -1, -2  # A step's kind is that of an event, or one of these.
+PLACE_NOW, PLACE_AHEAD, LATE = 1, 2, 3  # An event's option, if it has one.
 
 STEP = np.dtype(
     [(name, "<f8") for name in ("time", "local", "latitude", "longitude")]  # NaN is unknown.
     + [(name, "<u2") for name in ("wifi", "cell", "row")]  # For `RANK`, `row` is the limit.
     + [("kind", "i1")]
     + [("duration", "<f8")]  # Negative if unknown.
-    + [("option", "u1")]  # Whether an event is late, or the moment of a question.
+    + [("option", "u1")]  # For `RANK`, the moment.
     + [("extra", "<u2")]
 )
 _pack, _pack_signal = Struct("<4d3HbdBH").pack, Struct("<2I").pack

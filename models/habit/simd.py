@@ -13,7 +13,6 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
-from numba.np.arrayobj import populate_array
 
 from nextpick.models.jit import inner
 
@@ -116,7 +115,7 @@ maximum = _operation(lambda ll, a, b: ll.select(ll.fcmp_ordered(">", a, b), a, b
 first = _operation(lambda ll, n, a, b: ll.select(ll.fcmp_ordered("<", _LANE_NUMBERS, n), a, b))
 absolute, floor, sqrt = _builtin("fabs"), _builtin("floor"), _builtin("sqrt")
 _to_bits = _operation(lambda ll, a: ll.sitofp(ll.bitcast(a, _INTEGERS), _FLOATS))
-_from_bits = _operation(lambda ll, a: ll.bitcast(ll.fptosi(a, _INTEGERS), _FLOATS))
+from_bits = _operation(lambda ll, a: ll.bitcast(ll.fptosi(a, _INTEGERS), _FLOATS))
 
 
 def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -178,6 +177,8 @@ def _array_at(typing: Any, buffer: Any, offset: Any, shape: Any, dtype: Any) -> 
     kind = types.Array(dtype.dtype, len(shape), "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        from numba.np.arrayobj import populate_array  # Slow to import, and only for compiling.
+
         array, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
         sizes = cgutils.unpack_tuple(builder, values[2])
         strides = [context.get_constant(types.intp, context.get_abi_sizeof(item))]
@@ -223,7 +224,7 @@ def log2(x: Vector) -> Vector:
 @inner
 def rough_exp2(x: Vector) -> Vector:
     """The inverse of `rough_log2`, with `x` held between -60 and 60."""
-    return _from_bits(minimum(maximum(x, -60), 60) * _MANTISSA + 127 * _MANTISSA)
+    return from_bits(minimum(maximum(x, -60), 60) * _MANTISSA + 127 * _MANTISSA)
 
 
 @inner

@@ -160,7 +160,7 @@ def learn(
 ) -> int:
     """Returns 0, or else changes nothing and says what the state is short of room for."""
     user, (found, present, given) = open_user(state), _read(steps, at)
-    header, kind, is_late = user.headers[0], found[0].kind + 0, found[0].option
+    header, kind, is_late = user.headers[0], found[0].kind + 0, found[0].option == queue.LATE
     shortage = _shortage(user, row, given)
     if shortage:
         return shortage
@@ -212,20 +212,23 @@ def take(
     while at < len(steps):
         found, present, given = _read(steps, at)
         step, rows = found[0], user.headers[0].rows
-        if step.kind == queue.DROP:
-            forget(user, step.row + 0)
-        elif step.kind >= SELECTED:
-            shortage = learn(nets, work, state, stamp, steps, at, step.row + 0, pace, True)
-            if shortage:
-                return at * SHORTAGES + shortage
-        else:
-            _look(nets, work, state, stamp, present, step.option + 0)
-            add_signals(user, given, False, work)
+        row, is_event = step.row + 0, step.kind >= SELECTED
+        shortage = _shortage(user, row, given) if is_event else 0
+        if shortage:
+            return at * SHORTAGES + shortage
+        if step.kind == queue.RANK or (is_event and 0 < step.option < queue.LATE):
+            moment = step.option - queue.PLACE_NOW if is_event else step.option + 0
+            _look(nets, work, state, stamp, present, moment)
+            add_signals(user, given[: len(given) * (moment == NOW)], False, work)
             softmax(work.final_scores, rows, work)
-            if step.kind == queue.RANK:
-                _list(user.items[:rows], step.row + 0, work)
+            if is_event:
+                _place(user.items[:rows], row, work)
             else:
-                _place(user.items[:rows], step.row + 0, work)
+                _list(user.items[:rows], row, work)
+        if is_event:
+            learn(nets, work, state, stamp, steps, at, row, pace, True)
+        elif step.kind == queue.DROP:
+            forget(user, row)
         if step.kind >= queue.DROP:
             work.stamp[0], stamp = work.stamp[0] * (work.stamp[0] != stamp), next_stamp
         at += _STEP_SIZE + step.extra

@@ -16,6 +16,7 @@ class Feature(NamedTuple):
     unit: float = 1  # The value is multiplied by this,
     centre: float = 0  # and this is taken off last, so that inputs lie around zero.
     is_share: bool = False  # Whether it is first divided by 1 + its sum over the items.
+    values: int = 0  # If set, it is a whole number below this, and its unit is 1.
     # An item feature can also keep itself up to date:
     counts: tuple[int, ...] = ()  # It gains 1 at the item's events of these kinds.
     half_life: float = inf  # In seconds.

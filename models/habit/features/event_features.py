@@ -1,5 +1,7 @@
 """How each past event compares with the present."""
 
+from functools import partial
+
 import numpy as np
 
 from nextpick.models.habit.features.declare import Feature, Features
@@ -46,26 +48,30 @@ DAYS_AGO = _add(Feature("days_ago", "recency", 0.25))
 EVENTS_AGO = _add(Feature("events_ago", "recency", 0.25, 1))
 HOURS_APART = _add(Feature("hours_apart", "hour", 1 / 360))  # Round the clock.
 SAME_HOUR = _add(Feature("same_hour", "hour", 1 / 90))
-SAME_WEEKDAY = _add(Feature("same_weekday", "weekday"))
-SAME_PART_OF_WEEK = _add(Feature("same_part_of_week", "weekday"))
-# It came straight after the item that is now the latest.
-AFTER_LAST = _add(Feature("after_last", "sequence"))
-# Two before it came the item that is now two back.
-AFTER_SECOND = _add(Feature("after_second", "sequence"))
-SOON_AFTER_LAST = _add(Feature("soon_after_last", "sequence"))
-BEFORE_LAST = _add(Feature("before_last", "sequence"))
-# The event before it had the kind and the recency bucket of the latest one.
-AFTER_SAME_MOVE = _add(Feature("after_same_move", "sequence", 1, 1))
 PAUSES_APART = _add(Feature("pauses_apart", "pauses", LEVEL_SCALE))
 # Its item had waited about as long as it has now.
 GAPS_APART = _add(Feature("gaps_apart", "pauses", LEVEL_SCALE))
 ITS_PAUSE = _add(Feature("its_pause", "pauses", LEVEL_SCALE, 2))
 ITS_DWELL = _add(Feature("its_dwell", "pauses", LEVEL_SCALE, 2))
-SAME_NETWORK = _add(Feature("same_network", "place", 1, 1))
 NEARBY = _add(Feature("nearby", "place"))
 # The user's next coordinates after it are close to the present ones.
 ENDED_NEARBY = _add(Feature("ended_nearby", "place"))
-NOT_CHOSEN = _add(Feature("not_chosen", "calls"))  # An incoming or missed call.
+
+# Those with only a few values come last.
+CONTINUOUS = len(EVENT_FEATURES)
+_flag = partial(Feature, values=2)
+SAME_WEEKDAY = _add(_flag("same_weekday", "weekday"))
+SAME_PART_OF_WEEK = _add(_flag("same_part_of_week", "weekday"))
+SAME_NETWORK = _add(_flag("same_network", "place", 1, 1))
+NOT_CHOSEN = _add(_flag("not_chosen", "calls"))  # An incoming or missed call.
+# It came straight after the item that is now the latest.
+AFTER_LAST = _add(_flag("after_last", "sequence"))
+# Two before it came the item that is now two back.
+AFTER_SECOND = _add(_flag("after_second", "sequence"))
+BEFORE_LAST = _add(_flag("before_last", "sequence"))
+SOON_AFTER_LAST = _add(Feature("soon_after_last", "sequence", values=3))
+# The event before it had the kind and the recency bucket of the latest one.
+AFTER_SAME_MOVE = _add(Feature("after_same_move", "sequence", 1, 1, values=3))
 
 _UNITS, _CENTRES = EVENT_FEATURES.vectors("unit"), EVENT_FEATURES.vectors("centre")
 _LOG_POSITIONS = np.log2(np.arange(WINDOW) + 1).astype(np.float32)

@@ -6,7 +6,8 @@ import numpy as np
 
 from nextpick.models.habit.features.item_features import BUCKETS, NEW
 from nextpick.models.habit.features.window import BUCKET, ROW, Window
-from nextpick.models.habit.network import ROWS, SHARE_SCALE, weigh
+from nextpick.models.habit.heads import weigh
+from nextpick.models.habit.network import ROWS, SHARE_SCALE
 from nextpick.models.habit.simd import (
     WIDTH,
     Array,

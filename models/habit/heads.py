@@ -1,0 +1,66 @@
+"""The log weights of past events' votes, in each of sixteen heads.
+
+They are linear in the events' features, and take most of a pass. Features with only a few values
+are looked up in two tables of all their combinations, which saves two products in five.
+"""
+
+import numpy as np
+
+from nextpick.models.habit.features.event_features import CONTINUOUS, EVENT_FEATURES, compare
+from nextpick.models.habit.features.window import Window
+from nextpick.models.habit.simd import (
+    WIDTH,
+    Record,
+    add_product,
+    array_at,
+    from_bits,
+    load,
+    splat,
+    store,
+)
+from nextpick.models.jit import inner
+
+_VALUES = np.array([feature.values for feature in EVENT_FEATURES])
+_CENTRES = EVENT_FEATURES.vectors("centre")
+assert _VALUES[CONTINUOUS:].all()
+
+# The features of each table, what a step in each adds to its entry's number, and the most entries.
+_BOUNDS = np.array([CONTINUOUS, (CONTINUOUS + len(_VALUES) + 1) // 2, len(_VALUES)])
+_PARTS = [np.cumprod(part) for part in np.split(_VALUES, _BOUNDS[:2])[1:]]
+_STRIDES = np.concatenate([[1] * CONTINUOUS, *_PARTS]) // np.maximum(_VALUES, 1)
+ENTRIES = int(max(part[-1] for part in _PARTS))
+
+
+@inner
+def tabulate(net: Record, work: Record) -> None:
+    for table in range(2):
+        store(work.tables, table, load(net.head_bias, 0) * (1 - table))
+        for feature in range(_BOUNDS[table], _BOUNDS[table + 1]):
+            for value in range(_VALUES[feature] - 1, -1, -1):
+                term = load(net.heads, feature) * (value - _CENTRES[feature])
+                for at in range(_STRIDES[feature]):
+                    entry = load(work.tables, (table, at)) + term
+                    store(work.tables, (table, value * _STRIDES[feature] + at), entry)
+
+
+@inner
+def _look_up(table: int, work: Record) -> None:
+    """Where each event's entry starts."""
+    number = splat(0)
+    for feature in range(_BOUNDS[table], _BOUNDS[table + 1]):
+        value = load(work.event_inputs, feature) + _CENTRES[feature]
+        number = number + value * (_STRIDES[feature] * WIDTH)
+    store(work.entries, table, from_bits(number))
+
+
+@inner
+def weigh(net: Record, window: Window, start: int, work: Record) -> None:
+    """The features and the log weights of sixteen events after position `start`, once tabulated."""
+    compare(window, start + 1, work.waits, work.event_inputs)
+    _look_up(0, work)
+    _look_up(1, work)
+    entries = array_at(work.entries, 0, (2, WIDTH), np.uint32)
+    for lane in range(WIDTH):
+        first, second = (0, 0, entries[0, lane]), (1, 0, entries[1, lane])
+        store(work.log_weights, lane, load(work.tables, first) + load(work.tables, second))
+    add_product(work.log_weights, work.event_inputs, (1, WIDTH), net.heads, WIDTH, CONTINUOUS)
