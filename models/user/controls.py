@@ -95,14 +95,17 @@ class Controls(Struct, array_like=True):
         return hashed(item) in self.removed
 
     def leave_gaps(self, entries: Iterable[Entry], known: Iterable[Gap] = ()) -> None:
-        """Those as close as the copies of one event become one."""
         new = ((e.time, e.time + e.span()[1] - e.span()[0]) for e in entries)
+        self.gaps = sorted({*self.gaps, *known, *new})[-_GAPS:]
+
+    def joined_gaps(self) -> list[Gap]:
+        """Those as close as the copies of one event are one. A later `forget` may part them."""
         gaps: list[Gap] = []
-        for start, end in sorted([*self.gaps, *known, *new]):
+        for start, end in self.gaps:
             if gaps and start <= gaps[-1][1] + limits.RETRY_SECONDS:
                 start, end = gaps[-1][0], max(end, gaps.pop()[1])
             gaps.append((start, end))
-        self.gaps = gaps[-_GAPS:]
+        return gaps
 
     def undo(self, request: Request, oldest: float) -> bool:
         """Whether it is news. A retry has the same `id` or, without one, the same time."""
@@ -134,7 +137,7 @@ class Controls(Struct, array_like=True):
         by_id: dict[str | None, list[int]] = {}
         for at, entry in enumerate(entries if any(u.event_id for u in self.undos) else ()):
             by_id.setdefault(entry.id, []).append(at)
-        gaps = [start for start, _ in self.gaps]
+        gaps = [start for start, _ in self.joined_gaps()]
         for undo in self.undos:
             if undo.event_id:
                 limit = undo.time + limits.RETRY_SECONDS

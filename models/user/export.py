@@ -78,7 +78,7 @@ def _controls(user: str, domain: Domain) -> Iterator[Line]:
 
     if controls.removed:
         hashes = {f"{key:016x}": time for key, time in sorted(controls.removed.items())}
-        yield Removed(user, domain.name, hashes, controls.gaps)
+        yield Removed(user, domain.name, hashes, controls.joined_gaps())
     for kind, switches in sorted(controls.switches.items()):
         for switch in sorted(switches.values(), key=lambda s: (s.time, s.arrival, s.item)):
             if switch.item:

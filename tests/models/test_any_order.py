@@ -203,6 +203,13 @@ def test_an_added_item_is_offered_for_some_days():
     assert "fresh" not in listed(profile, 31 + limits.OFFERED_DAYS * 86_400)
 
 
+def test_a_forget_between_two_removed_events_leaves_the_same_in_any_order():
+    inputs = [event(0), command("remove", 1, "a"), event(20), command("remove", 21, "a")]
+    first, last = fed([command("forget", 10), *inputs]), fed([*inputs, command("forget", 10)])
+    assert list(export.lines(first)) == list(export.lines(last))
+    assert last.domains["app"].controls.gaps == [(T0 + 20, T0 + 20)]
+
+
 def test_erasures_say_what_they_erased_and_spare_later_events():
     profile = fed(event(n, item) for n, item in enumerate("aabac"))
     assert profile.control(command("remove", 2, "a")).events == 2
