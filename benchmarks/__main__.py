@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import api, backup, commands, inputs, model, order, scale, service, trial
+from benchmarks import api, backup, commands, features, inputs, model, order, scale, service, trial
 from benchmarks.results import say
 from nextpick.deploy.broker import LocalKafka, free_port
 from nextpick.schemas import synthetic
@@ -14,6 +14,7 @@ from nextpick.terminal.logfiles import LogFiles
 ON_KAFKA = {
     "service": service.run,
     "kafka-streams": scale.beside_kafka_streams,
+    "controls": scale.with_controls,
     "users": scale.many_users,
     "memory": scale.memory,
     "api": api.run,
@@ -27,6 +28,7 @@ ON_KAFKA = {
     "trial": trial.run,
     "evaluate": commands.evaluate,
     "commands": commands.run,
+    "features": features.run,
     "inputs": inputs.run,
     "same-users": inputs.same_users,
     "million": scale.million,

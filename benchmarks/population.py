@@ -26,11 +26,14 @@ class Template(NamedTuple):
     coming: list
 
 
-def templates(events):
+def templates(events, hiding=False):
+    """With `hiding`, each user has hidden an item."""
     chance, made = random.Random(0), []
     for history in by_user(events):
         bench = Bench(capacity=1)
         stops = set(chance.sample(ESTABLISHED, 12))
+        if hiding:
+            bench.command("hide", "-", item=history[0].item)
         for at, event in enumerate(history[: min(len(history) - COMING, ESTABLISHED.stop)], 1):
             bench.events(msgspec.json.encode(replace(event, user="-").record()), arrival=event.time)
             bench.checkpoint()
@@ -79,12 +82,12 @@ def in_turn(made, users, each):
             yield replace(template_of(made, number).coming[step], user=f"user{number}")
 
 
-def really_spaced(made, users, each):
+def really_spaced(made, users, each, first=0):
     """Each user's next events at their real spacing, starting at random within the usual span."""
     chance, timed = random.Random(0), []
-    span = median(coming[each - 1].time - coming[0].time for _, coming in made)
+    span = median(coming[first + each - 1].time - coming[first].time for _, coming in made)
     for number in range(users):
-        coming = template_of(made, number).coming[:each]
+        coming = template_of(made, number).coming[first : first + each]
         shift = chance.uniform(0, 2 * span) - coming[0].time
         timed += [(event.time + shift, number, event) for event in coming]
     timed.sort(key=lambda entry: entry[:2])

@@ -3,6 +3,7 @@
 import threading
 import time
 from functools import partial
+from itertools import islice
 from statistics import median
 
 from msgspec.structs import replace
@@ -13,28 +14,34 @@ from benchmarks.service import drain, encoded, fresh_topics, produce, started
 from benchmarks.workloads import by_user
 
 CACHED = 20_000  # The worker's default, and about what the peer's cache of 256 MiB holds.
+# Users, events for each, and the cache. The default one would keep two fifths of the 50,000.
+LOADS = {"in no cache": (50_000, 6, 1), "in memory": (1000, 300, CACHED)}
 
 
 def resident(worker):
     return worker.metric("process_resident_memory_bytes")
 
 
-def ours(broker, made, users, records, skip=0.1):
+def ours(broker, made, users, records, skip=0.1, cached=CACHED):
     with fresh_topics(broker) as rig:
         seed_changelog(rig, made, users)
         produce(rig, records)
-        worker = rig.worker("--session-seconds=15", f"--cache-users={CACHED}")
+        worker = rig.worker("--session-seconds=15", f"--cache-users={cached}")
         cost = drain(rig, worker.process, len(records), skip=skip)
-        rig.settle(600)
-        hits, written = worker.metric("cache_hits_total"), worker.metric("changelog_bytes_total")
-        disk = sum(file.stat().st_size for file in worker.folder.rglob("*.sst"))
-        say(
-            f"  {users:,} users: {hits / len(records):.0%} cache hits, "
-            f"{written / len(records):,.0f} changelog bytes an event, "
-            f"{resident(worker) / 2**20:,.0f} MiB resident, {disk / 2**20:,.0f} MiB on disk, "
-            f"recovered in {worker.metric('recovery_seconds_sum'):.1f} s"
-        )
+        describe(rig, worker, users, len(records))
         return cost
+
+
+def describe(rig, worker, users, events):
+    rig.settle(600)
+    hits, written = worker.metric("cache_hits_total"), worker.metric("changelog_bytes_total")
+    disk = sum(file.stat().st_size for file in worker.folder.rglob("*.sst"))
+    say(
+        f"  {users:,} users: {hits / events:.0%} cache hits, "
+        f"{written / events:,.0f} changelog bytes an event, "
+        f"{resident(worker) / 2**20:,.0f} MiB resident, {disk / 2**20:,.0f} MiB on disk, "
+        f"recovered in {worker.metric('recovery_seconds_sum'):.1f} s"
+    )
 
 
 def theirs(broker, records, skip):
@@ -47,34 +54,53 @@ def theirs(broker, records, skip):
 def beside_kafka_streams(broker, events, rounds):
     """The first third is left out: in it the peer makes its users, and the JVM warms up."""
     made = templates(events)
-    for title, users, each in (("in no cache", 50_000, 6), ("in memory", 1000, 300)):
+    for title, (users, each, cached) in LOADS.items():
         say(f"{users:,} users in turn, each {title}")
         records = encoded(in_turn(made, users, each))
         costs = alternate(
             rounds,
-            nextpick=partial(ours, broker, made, users, records, 1 / 3),
+            nextpick=partial(ours, broker, made, users, records, 1 / 3, cached),
             kafka_streams=partial(theirs, broker, records, 1 / 3),
         )
         compare(costs, "nextpick", "kafka_streams")
 
 
+def with_controls(broker, events, rounds):
+    made = templates(events, hiding=True)
+    for title, (users, each, cached) in LOADS.items():
+        say(f"{users:,} users who have hidden an item, in turn, each {title}")
+        records = encoded(in_turn(made, users, each // 2))
+        alternate(rounds, nextpick=partial(ours, broker, made, users, records, 1 / 3, cached))
+
+
 def many_users(broker, events, rounds):
+    """Each user's first event is left out, as it comes after a recovery."""
     say(f"Established users at their real spacing, with a cache of {CACHED:,}")
     made = templates(events)
-    few, many = (encoded(really_spaced(made, *size)) for size in ((1000, 200), (200_000, 3)))
-    costs = alternate(
-        rounds,
-        few=partial(ours, broker, made, 1000, few),
-        many=partial(ours, broker, made, 200_000, many),
-    )
-    compare(costs, "many", "few")
+
+    def measure(users, each):
+        records = encoded([*in_turn(made, users, 1), *really_spaced(made, users, each, first=1)])
+        return partial(ours, broker, made, users, records, 0.1 + 1 / (1 + each))
+
+    compare(alternate(rounds, few=measure(1000, 200), many=measure(200_000, 3)), "many", "few")
 
 
 def million(broker, events, rounds):
+    """All have an event after the recovery, and then 300,000 of them another."""
     say("A million established users on one worker, in turn")
-    made = templates(events)
-    records = encoded(in_turn(made, 1_000_000, 1))
-    alternate(rounds, nextpick=partial(ours, broker, made, 1_000_000, records))
+    made, users = templates(events), 1_000_000
+    records = encoded(islice(in_turn(made, users, 2), users + 300_000))
+    with fresh_topics(broker) as rig:
+        seed_changelog(rig, made, users)
+        produce(rig, records[:users])
+        worker = rig.worker("--session-seconds=15")
+        first = drain(rig, worker.process, users)
+        rig.settle(600)
+        produce(rig, records[users:])
+        second = drain(rig, worker.process, len(records) - users, before=users)
+        describe(rig, worker, users, len(records))
+    for title, cost in (("first events", first), ("second events", second)):
+        say(f"  {title}: {cost.cpu:.0f} µs CPU, {1e6 / cost.wall:,.0f} a second")
 
 
 def memory(broker, events, rounds):

@@ -110,13 +110,16 @@ def cpu_seconds(process):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def drain(rig, process, records, events_each=1, skip=0.1):
-    """The cost of a backlog, without the share `skip` at its start, or its last tenth."""
+def drain(rig, process, records, events_each=1, skip=0.1, before=0):
+    """The cost of a backlog, without the share `skip` at its start, or its last tenth.
+
+    `before` counts the outputs that earlier records have had.
+    """
     with output_count(rig) as count:
 
         def at_least(wanted):
             assert process.poll() is None
-            done = count()
+            done = count() - before
             return done >= wanted and (done, cpu_seconds(process), time.perf_counter())
 
         first, last = (until(partial(at_least, n), 1800) for n in (records * skip, records * 0.9))

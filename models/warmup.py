@@ -26,4 +26,6 @@ def warm_up(config: ModelConfig) -> None:
 
 
 if __name__ == "__main__":
+    import nextpick.models.plain.domain  # noqa: F401 (That compiles the worker's usual event.)
+
     warm_up(ModelConfig())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpick.models.habit.simd import Array, array_at
-from nextpick.models.jit import entry, inner
+from nextpick.models.jit import entry, inner, pinned
 from nextpick.models.measures import MISS, calibration_bin
 from nextpick.models.user.items import NO_SLOT
 
@@ -70,5 +70,8 @@ def add_score(shown: Array, slot: int, events_seen: int, tally: Tally) -> None:
 
 
 @entry
-def score(shown: Array, slot: int, events_seen: int, tally: Tally) -> None:
+def _score(shown: Array, slot: int, events_seen: int, tally: Tally) -> None:
     add_score(shown, slot, events_seen, tally)
+
+
+score = pinned(_score, b"", 0, 0, NO_TALLY)

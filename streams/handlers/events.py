@@ -5,7 +5,6 @@ from functools import partial
 from operator import attrgetter
 
 from nextpick.models.config import Running
-from nextpick.models.jit import pinned
 from nextpick.models.plain import shown
 from nextpick.models.predictor import Context
 from nextpick.models.user.domain import Domain, Outcome
@@ -21,8 +20,6 @@ from nextpick.streams.state.user import User
 
 decode_usage, decode_call = wire.Decoder(Usage), wire.Decoder(Call)
 _LATE = Outcome.LATE
-
-_add_score = pinned(shown.score, b"", 0, 0, shown.NO_TALLY)
 
 
 def decoder(topic: str, context: PartitionContext) -> Callable[[bytes], Usage | Call]:
@@ -78,7 +75,7 @@ def _score(
     lists, running, seen = user.head.shown.get(domain.name), domain.running, domain.events_seen
     if lists or (alone and not seen):
         tally = board.tally(domain.name, running, user.sampled)
-        _add_score(lists or board.nothing(running), domain.items.find(event.item), seen, tally)
+        shown.score(lists or board.nothing(running), domain.items.find(event.item), seen, tally)
         if running.trial and lists:
             count_for_trial(user, running, event, tally)
 

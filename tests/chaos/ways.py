@@ -59,7 +59,7 @@ class Importer(Way):
             log = self.rig.folder / "history.jsonl"
             log.write_bytes(msgspec.json.Encoder().encode_lines(records))
             for _ in range(20):
-                run = nextpick("import", log, *self.rig.flags)
+                run = nextpick("import", log, "--wait=45", *self.rig.flags, timeout=500)
                 assert "Traceback" not in run.stderr, run.stderr
                 self.runs["failed" if run.returncode else "done"] += 1
                 if not run.returncode:
