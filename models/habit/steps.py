@@ -85,19 +85,19 @@ def _order(items: Array, limit: int, work: Record) -> int:
 
 
 @inner
-def _rounded_down(probability: float) -> float:
+def rounded_down(probability: float) -> float:
     """So that all stay below 1 together."""
     return float(np.floor(probability * _DECIMALS) / _DECIMALS)
 
 
 @inner
-def _list(items: Array, limit: int, work: Record) -> None:
+def list_best(items: Array, limit: int, work: Record) -> None:
     work.listed = _order(items, limit, work)
     for nth in range(work.listed):
         row = work.order[nth]
         work.listed_slots[nth] = row - 1
         work.listed_scores[nth] = np.rint(work.final_scores[row] * _DECIMALS) / _DECIMALS
-        work.listed_probabilities[nth] = _rounded_down(work.probabilities[row])
+        work.listed_probabilities[nth] = rounded_down(work.probabilities[row])
 
 
 @inner
@@ -108,7 +108,7 @@ def _place(items: Array, row: int, work: Record) -> None:
         place = 1
         for other in range(1, len(items)):
             place += _precedes(other, row, items, scores)
-    first = _rounded_down(work.probabilities[work.order[0]]) if _order(items, 1, work) else np.nan
+    first = rounded_down(work.probabilities[work.order[0]]) if _order(items, 1, work) else np.nan
     work.places[work.placed], work.confidences[work.placed] = place, first
     work.placed += 1
 
@@ -185,12 +185,11 @@ def learn(
 
 
 @inner
-def rank_ahead(nets: Array, work: Record, state: Array, limit: int) -> None:
+def score_ahead(nets: Array, work: Record, state: Array) -> None:
     user = open_user(state)
     _look(nets, work, state, 0, (0.0, 0.0, 0.0, 0.0, 0, 0), AHEAD)
     add_signals(user, array_at(state, 0, (0, 2), np.uint32), False, work)
     softmax(work.final_scores, user.headers[0].rows, work)
-    _list(user.items[: user.headers[0].rows], limit, work)
 
 
 @entry
@@ -224,7 +223,7 @@ def take(
             if is_event:
                 _place(user.items[:rows], row, work)
             else:
-                _list(user.items[:rows], row, work)
+                list_best(user.items[:rows], row, work)
         if is_event:
             learn(nets, work, state, stamp, steps, at, row, pace, True)
         elif step.kind == queue.DROP:

@@ -29,8 +29,8 @@ from nextpick.schemas.events import Event
 _as_json, _inflate = json.Encoder().encode, lz4.block.decompress
 _note_lessons = pinned(steps.note_lessons, bytearray(), bytearray())
 _take = pinned(
-    steps.take, aligned(NETWORK, 0), of_thread.space.works, 0.0, bytearray(), b"", 0, b"", 0, b"",
-    0, NO_TALLY, bytearray(),
+    steps.take, aligned(NETWORK, 0), of_thread.space.works, 0.0, bytearray(), b"", 0, b"", b"", 0,
+    b"", 0, NO_TALLY, bytearray(),
 )  # fmt: skip
 
 
@@ -88,7 +88,7 @@ class PlainDomain:
         """Score the event against what was `shown`, learn it, and show the list for `ahead`.
 
         Returns that as JSON, or empty if habit has not learned of enough items. Returns None, and
-        does nothing, for a new item that would count towards what is popular, or evict another.
+        does nothing, for a new item that may be hidden, counts as popular, or evicts one.
         """
         limit = self._config.list_length
         size = self._take(self._next[1], b"", limit, shown.get(self.name, b""), tally)
@@ -127,11 +127,12 @@ class PlainDomain:
         shown: bytes = b"",
         tally: Tally = NO_TALLY,
     ) -> int:
-        space, at = of_thread.space, 0
+        space, stored, at = of_thread.space, self.stored, 0
         while (
             size := _take(
                 self._nets, space.works, self.running.params.adaptation, self._body, packed, at,
-                lessons, limit, shown, self.stored.events_seen + self.count, tally, space.out,
+                lessons, stored.marks, limit, shown, stored.events_seen + self.count, tally,
+                space.out,
             )
         ) < 0:  # fmt: skip
             (at, shortage), start = divmod(-size, SHORTAGES), body.state_start(self._body)
@@ -140,7 +141,7 @@ class PlainDomain:
                 continue
             items = Items(body.items_of(self._body))
             least = FIRST_ITEMS if limit else 0  # An item in a stored tail has been counted.
-            if not least <= len(items.recent) == len(items.names) < limits.ITEMS:
+            if stored.marks or not least <= len(items.recent) == len(items.names) < limits.ITEMS:
                 return -1
             items.add(_name_at(packed, at))
             self._body = body.joined(items.pack(), self._body[start:])

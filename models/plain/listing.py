@@ -10,6 +10,7 @@ from nextpick.models.plain.body import Body
 _ITEM, _SCORE, _PROBABILITY, _END = (
     np.frombuffer(text, np.uint8) for text in (b'{"item":', b',"score":', b',"probability":', b"},")
 )
+_PINNED = np.frombuffer(b',"pinned":true', np.uint8)
 _OPEN, _CLOSE, _MINUS, _POINT, _ZERO = b"[]-.0"
 
 
@@ -38,14 +39,14 @@ def _put_number(out: Array, at: int, number: float) -> int:
 
 
 @inner
-def write_list(work: Record, body: Body, out: Array, at: int) -> int:
-    """Write from byte `at` on, and return the end. The ranking has at least one item."""
+def write_list(work: Record, body: Body, pinned: int, out: Array, at: int) -> int:
+    """Write from byte `at` on, and return the end. There is an item, and `pinned` of them lead."""
     out[at], at = _OPEN, at + 1
     for nth in range(work.listed):
         slot, at = work.listed_slots[nth], _put(out, at, _ITEM)
         at = _put(out, at, body.names[body.starts[slot] : body.starts[slot + 1] - 1])
         at = _put_number(out, _put(out, at, _SCORE), work.listed_scores[nth])
         at = _put_number(out, _put(out, at, _PROBABILITY), work.listed_probabilities[nth])
-        at = _put(out, at, _END)
+        at = _put(out, _put(out, at, _PINNED) if nth < pinned else at, _END)
     out[at - 1] = _CLOSE
     return at

@@ -14,6 +14,7 @@ from nextpick.models.plain import shown as lists
 from nextpick.models.plain.body import Body, find, open_body, touch
 from nextpick.models.plain.lessons import copy_lessons, lessons_size
 from nextpick.models.plain.listing import write_list
+from nextpick.models.plain.marks import is_among, list_marked, open_marks
 from nextpick.models.predictor import SELECTED
 from nextpick.models.user.items import NO_SLOT
 
@@ -22,14 +23,28 @@ _STEP_SIZE, _LISTS_AT, _HEADER = STEP.itemsize, lists.LISTS_AT, lists.HEADER
 
 
 @inner
-def _write_shown(work: Record, body: Body, limit: int, out: Array) -> int:
+def _write_shown(work: Record, body: Body, hidden: Array, limit: int, out: Array) -> int:
     header = array_at(out, 0, (1,), _HEADER)[0]
     header.confidence, header.moment, header.room = work.listed_probabilities[0], AHEAD, limit
-    slots = array_at(out, _LISTS_AT, (2, limit), np.int16)
+    slots, recent = array_at(out, _LISTS_AT, (2, limit), np.int16), 0
     for place in range(limit):
-        slots[0, place] = work.listed_slots[place] if place < work.listed else NO_SLOT
-        slots[1, place] = body.recent[place] if place < work.listed else NO_SLOT
+        slots[0, place] = slots[1, place] = NO_SLOT
+        if place < work.listed:
+            while is_among(body.recent[recent], hidden):
+                recent += 1
+            slots[0, place], slots[1, place] = work.listed_slots[place], body.recent[recent]
+            recent += 1
     return _LISTS_AT + 4 * limit
+
+
+@inner
+def _publish(nets: Array, work: Record, body: Body, marks: Array, limit: int, out: Array) -> int:
+    user, (pinned, hidden) = open_user(body.state), open_marks(marks)
+    habit.score_ahead(nets, work, body.state)
+    is_whole = list_marked(user.items[: user.headers[0].rows], pinned[:limit], hidden, limit, work)
+    if not (is_whole and 0 < work.listed == min(limit, len(body.recent) - len(hidden))):
+        return 0
+    return write_list(work, body, len(pinned), out, _write_shown(work, body, hidden, limit, out))
 
 
 @entry
@@ -41,6 +56,7 @@ def take(
     steps: Array,
     at: int,
     lessons: Array,
+    marks: Array,
     limit: int,
     shown: Array,
     events_seen: int,
@@ -75,12 +91,7 @@ def take(
     if len(lessons):
         assert len(lessons) == lessons_size(open_user(body.state))
         copy_lessons(open_user(body.state), lessons, True)
-    if not limit:
-        return 0
-    habit.rank_ahead(nets, work, body.state, limit)
-    if work.listed < min(limit, len(body.recent)):
-        return 0
-    return write_list(work, body, out, _write_shown(work, body, limit, out))
+    return _publish(nets, work, body, marks, limit, out) if limit else 0
 
 
 @entry

@@ -12,6 +12,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_digest
 
 from nextpick.models.plain import body
+from nextpick.models.plain.marks import marks_of
 from nextpick.models.user import rebuild, snapshot
 from nextpick.models.user.blobs import encode, unreadable
 from nextpick.models.user.domain import Domain
@@ -34,6 +35,7 @@ class StoredDomain(Struct, array_like=True, gc=False):
     ids: bytes = b""  # and its id must not be among these.
     offset: int | None = None
     has_calls: bool = False
+    marks: bytes = b""
 
 
 class Stored(Struct, array_like=True, gc=False):
@@ -44,14 +46,21 @@ class Stored(Struct, array_like=True, gc=False):
 _decode = msgspec.msgpack.Decoder(Stored).decode
 
 
+def is_plain(profile: Profile) -> bool:
+    """Whether any of its domains would be stored so."""
+    return any(d.running.is_plain and marks_of(d) is not None for d in profile.domains.values())
+
+
 def pack(profile: Profile) -> bytes:
     state, domains = profile.state(), {}
     for name, kept in state.domains.items():
         domain = profile.domains[name]
-        if domain.running.is_plain and kept.items and not (domain.controls or domain.is_due):
+        marks = marks_of(domain) if domain.running.is_plain and not domain.is_due else None
+        if kept.items and marks is not None:
             block = lz4.block.compress(body.joined(kept.items, kept.models[0]), "fast", True, 2)
             offset = state.offset and state.offset[1]
             domains[name] = _plain(domain, memoryview(block), profile, offset)
+            domains[name].marks = marks
             kept.items, kept.models = None, []
         else:
             domains[name] = StoredDomain(kept.signature)
@@ -77,6 +86,9 @@ def _plain(domain: Domain, block: memoryview, profile: Profile, offset: int | No
         owed = min(journal.size, bounds.events) - domain.credit if bounds.seconds == inf else 0
         room = min(room, int(owed / rebuild.ORDERED_CREDIT) - 1)
     after = max(journal.newest, journal.last_stamp, domain.last.time, profile.forgotten)
+    if controls := domain.controls:  # None of them may mean a later event.
+        undone = (undo.time + limits.RETRY_SECONDS for undo in controls.undos[-1:])
+        after = max([after, *controls.removed.values(), *undone])
     return StoredDomain(
         domain.running.signature, block, domain.events_seen, room, after,
         journal.last_closed_stamp + limits.RETRY_SECONDS, journal.open_ids(), offset,

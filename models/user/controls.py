@@ -159,7 +159,9 @@ class Controls(Struct, array_like=True):
 
     def active(self, kind: Kind, time: float) -> list[Switch]:
         """Oldest first."""
-        held = self.switches.get(kind, {}).values()
+        if kind not in self.switches:
+            return []
+        held = self.switches[kind].values()
         return sorted(
             (s for s in held if s.on and s.item and time < s.until and not s.used),
             key=lambda switch: (switch.time, switch.arrival, switch.item),

@@ -157,11 +157,12 @@ class Domain:
                 controls.note_selection(entry)
             self.is_due |= bool(controls.undos) and self._may_undo(entry)
 
-    def skip(self, count: int, last: Context) -> None:
+    def skip(self, entries: list[Entry], last: Context) -> None:
         """Count usual events, which have entered the journal and the models already."""
-        self.events_seen, self.learned.last = self.events_seen + count, last
+        self.events_seen, self.learned.last = self.events_seen + len(entries), last
         if self.unsettled:
-            self.credit += count * rebuild.ORDERED_CREDIT
+            self.credit += len(entries) * rebuild.ORDERED_CREDIT
+        self._note_selections(entries)
 
     def pause(self) -> None:
         """A run of events has ended, so a rebuild that has been paid for need not wait."""

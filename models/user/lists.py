@@ -45,6 +45,11 @@ def allowed(
     )
 
 
+def chosen(controls: Controls, kind: Kind, time: float, has_calls: bool) -> list[str]:
+    """The names that are pinned, or added, oldest first."""
+    return [each.contact if has_calls else each.item for each in controls.active(kind, time)]
+
+
 def composed(
     predictor: Predictor[Any],
     controls: Controls | None,
@@ -57,12 +62,11 @@ def composed(
     """Pinned items, then the ranking, then added items and candidates that were never used."""
     items, excluded = predictor.items, controls.excluded(context.time) if controls else set()
 
-    def chosen(kind: Kind) -> list[str]:
-        switches = controls.active(kind, context.time) if controls else []
-        names = (switch.contact if has_calls else switch.item for switch in switches)
+    def wanted(kind: Kind) -> list[str]:
+        names = chosen(controls, kind, context.time, has_calls) if controls else ()
         return [n for n in names if n not in excluded and (among is None or n in among)]
 
-    pinned = chosen("pin")[:k]
+    pinned = wanted("pin")[:k]
     ranking = allowed(predictor, controls, context, moment, limits.ITEMS if pinned else k, among)
     ranked = {entry.item: entry for entry in named(ranking, items)}
     chance = None if ranking.probabilities is None else 0.0
@@ -75,7 +79,7 @@ def composed(
     def is_unused(name: str) -> bool:
         return name not in items.slots and name not in pinned and name not in excluded
 
-    added = list(filter(is_unused, reversed(chosen("add"))))
+    added = list(filter(is_unused, reversed(wanted("add"))))
     room = k - len(listed)
     listed += list(ranked.values())[: room - min(len(added), room // _OFFERED_SHARE)]
     floor = round(min((entry.score for entry in listed), default=1.0) - 1, 5)

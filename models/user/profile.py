@@ -126,7 +126,7 @@ class Profile:
             domain.journal.add_run(usual, self.blobs, self.config.bounds)
             if given := next((each for each in reversed(usual) if each.offset is not None), None):
                 self._offset_of(given.time, given.offset)
-            domain.skip(learned, context_of(usual[-1], self._usual_offset(usual[-1].time)))
+            domain.skip(usual, context_of(usual[-1], self._usual_offset(usual[-1].time)))
         for entry in entries[learned:]:
             domain.journal.add(entry, self.blobs, self.config.bounds)
             domain.take(entry, context_of(entry, self._offset_of(entry.time, entry.offset)))

@@ -20,6 +20,8 @@ Round = dict[str, tuple[Event, Received]]  # By user.
 
 def learn_round(events: Round, context: PartitionContext) -> Steps:
     """It empties `events`."""
+    if not events:
+        return None
     try:
         found = context.users.find_all(events)
     except Refusal as refusal:  # One of them is unreadable.
@@ -31,12 +33,14 @@ def learn_round(events: Round, context: PartitionContext) -> Steps:
         return events.clear()
     _learn_usual(found, events, context)
     if events:
-        with context.users.holding(*(found[name] for name in events if name in found)):
+        others = [found[name] for name in events if name in found]
+        with context.users.holding(*others):
             for name, (event, record) in events.items():
                 try:
                     yield from learn_one(found.get(name), event, record, context)
                 except Refusal as refusal:
                     context.reject(record, refusal, record.value)
+        context.users.close_busy(others)
         events.clear()
 
 
@@ -64,8 +68,11 @@ def _learn_usual(users: dict[str, User], events: Round, context: PartitionContex
                 record.origin, items,
             )  # fmt: skip
             lists.append((event.user.encode(), encode(made)))
-        else:
+            continue
+        try:
             context.publish_ahead(user, user.profile.domains[event.domain], event.time, record)
+        except Refusal as refusal:
+            context.reject(record, refusal, record.value)
     context.outbox.add_all(context.topics.predictions, context.number, lists)
     metrics.predictions += len(lists)
     for user, _, _, _, record in learned:

@@ -38,13 +38,14 @@ class User:
 
     __slots__ = (
         "_config", "_plain", "_profile", "_read", "_stored", "head", "is_asked", "key", "name",
-        "sampled",
+        "open_events", "sampled",
     )  # fmt: skip
 
     def __init__(self, name: str, key: bytes, head: Head, config: ModelConfig, read: Read) -> None:
         self.name, self.key, self.head, self._config, self._read = name, key, head, config, read
         self.sampled = config.samples(name)
         self.is_asked = False  # Whether a request has come since the last snapshot.
+        self.open_events = 0  # Single events that the profile has taken since it was saved.
         self._stored: stored.Stored | None = None
         self._plain: dict[str, PlainDomain] = {}
         self._profile: Profile | None = None
@@ -114,12 +115,12 @@ class User:
         """After `save`, and while nobody has the profile: drop it, if usual events are to come."""
         profile = self._profile
         if profile and self.head.parts and not self.head.tail:
-            is_plain = any(d.running.is_plain and not d.controls for d in profile.domains.values())
-            if is_plain and not self.is_asked:
+            if not self.is_asked and stored.is_plain(profile):
                 with suppress(Refusal):
                     self.fetch()
                     self._profile = None
             self.is_asked = False
+        self.open_events = 0
 
     def _note_plain(self) -> None:
         for name, domain in self._plain.items():

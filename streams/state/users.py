@@ -1,10 +1,11 @@
 """The users of one partition: a bounded cache over the table."""
 
 from collections import OrderedDict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from nextpick.models.config import ModelConfig
+from nextpick.models.plain.stored import is_plain
 from nextpick.models.popularity import Popularity
 from nextpick.schemas.errors import Refusal
 from nextpick.streams.monitoring.metrics import Metrics
@@ -20,6 +21,8 @@ from nextpick.streams.state.layout import (
 from nextpick.streams.state.popularity import TableRecords
 from nextpick.streams.state.store import Changes, Store
 from nextpick.streams.state.user import User
+
+_OPEN_EVENTS = 24  # They cost about as much more than usual ones as closing does.
 
 
 class Users:
@@ -101,6 +104,15 @@ class Users:
         """Delete all of a user without reading it, even the time of a `forget`."""
         self.cached.pop(name, None)
         self._erase(user_key(name))
+
+    def close_busy(self, users: Iterable[User]) -> None:
+        """Each has taken an event as a profile. One who has many need not wait for a checkpoint."""
+        for user in users:
+            user.open_events += user.is_open
+            if user.open_events > _OPEN_EVENTS and user.key in self._changed and not user.is_asked:
+                user.open_events = 0
+                if is_plain(user.profile):
+                    self._save_and_close(self._changed.pop(user.key))
 
     def saving(self) -> Iterator[None]:
         """Do most of the work of `take_changes` beforehand, a few users at each step."""

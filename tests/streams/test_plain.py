@@ -20,6 +20,7 @@ from tests.streams.bench import TOPICS, Bench, Table
 
 USERS = ["u0", "u1", "u2"]
 NAMES = [f"app{n}" for n in range(44)] + ['a"b', "a\\b", "a\nb", "é\u2028😀", "\0", "b", "\r"]
+ACTIONS = [*["predict", "hide", "pin"] * 3, "unhide", "unpin", "undo", "remove", "dismiss"]
 SETUPS = {
     "default": {},
     "short journal": {"history": History(journal_events=100), "serving": Serving(list_length=2)},
@@ -41,7 +42,7 @@ def records(chance, count):
     """Runs of records, by topic. Nearly all are usual, and some are not in each way."""
     runs, second, offsets, sent = [], 0, dict.fromkeys(USERS), []
     while len(sent) < count:
-        topic = chance.choices(TOPICS.inputs, [10, 3, 0.4])[0]
+        topic = chance.choices(TOPICS.inputs, [10, 3, 1])[0]
         run = []
         for _ in range(1 if topic == TOPICS.commands else chance.randint(1, 8)):
             user, second = chance.choice(USERS), second + chance.choice([0, *[7, 100, 3000] * 30])
@@ -65,10 +66,10 @@ def records(chance, count):
                 contact = item * (chance.random() > 0.02)
                 run.append(call(user, when, contact, direction, duration=second % 50, **more))
             else:
-                action = chance.choices(
-                    ["predict", "hide", "undo"], [30, user == "u2", user == "u2"]
-                )
-                run.append(usage(user, when, item, command=action[0]))
+                action = "predict" if user == "u0" else chance.choice(ACTIONS)
+                lasts = {"duration": 20_000} if action == "dismiss" else {}
+                domain = chance.choice(["app", "app", "call"])
+                run.append(usage(user, when, item, command=action, domain=domain, **lasts))
             sent.append((topic, run[-1]))
         runs.append((topic, run))
         if chance.random() < 0.02:
@@ -157,6 +158,30 @@ def test_a_full_user_evicts_an_item_as_a_profile_does():
             bench.events(usage("u", n, f"app{n}"), usage("u", n + 0.5, "app999"))
     assert by_user(benches[0]) == by_user(benches[1])
     assert len(benches[0].users.get("u").profile.domains["app"].items.recent) == limits.ITEMS
+
+
+@pytest.mark.parametrize("length", [1, 2, 7])
+@pytest.mark.parametrize(("pinned", "hidden"), [("", "1"), ("31", "0"), ("21", "1"), ("", "01234")])
+def test_pinned_and_hidden_items_leave_events_usual(length, pinned, hidden):
+    setup = {"serving": Serving(list_length=length)}
+    benches = [established(40, config=made(**setup)) for made in (ModelConfig, never_plain)]
+    for bench in benches:
+        for action, numbers in (("pin", pinned), ("hide", hidden)):
+            for number in numbers:
+                bench.command(action, item=f"app{number}", second=4000)
+        bench.checkpoint()
+        bench.users.cached.clear()
+        bench.events(*(usage("u", 5000 + 100 * n, f"app{n * n % 5}") for n in range(12)))
+    assert by_user(benches[0]) == by_user(benches[1])
+    assert benches[0].users.cached["u"].is_open == (len(hidden) == 5)  # An empty list is not usual.
+
+
+def test_a_busy_user_is_plain_again_before_any_checkpoint():
+    bench = established()
+    bench.events(usage("u", 50, "app1"))
+    assert bench.users.cached["u"].is_open
+    bench.events(*(usage("u", 10**5 + n, "app1") for n in range(30)))
+    assert not bench.users.cached["u"].is_open
 
 
 def test_a_damaged_user_is_refused_and_the_others_of_the_round_go_on():
