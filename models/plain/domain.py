@@ -35,10 +35,10 @@ _take = pinned(
 
 
 class PlainDomain:
-    """`count` events have been learned since the snapshot, and `entries` are the journal's tail."""
+    """`count` events have been learned since the snapshot."""
 
     __slots__ = (
-        "_body", "_config", "_nets", "_next", "_steps", "count", "entries", "name", "running",
+        "_body", "_config", "_entries", "_nets", "_next", "_steps", "count", "name", "running",
         "stored",
     )  # fmt: skip
 
@@ -48,7 +48,9 @@ class PlainDomain:
         self.name, self.stored, self.running, self._config = name, stored, running, config
         self._nets = prior_for(running.params.prior, name).nets
         self._body, stored.block = _inflate(stored.block, -1, True), None
-        self.count, self.entries, self._steps = 0, b"", b""
+        self.count = 0
+        self._entries: list[bytes] = []  # These and the steps are joined only when needed.
+        self._steps: list[bytes] = []
 
     @property
     def events_seen(self) -> int:
@@ -58,8 +60,8 @@ class PlainDomain:
         """Learn a stored tail, up to any event that is not usual."""
         if shortcut and shortcut.signature == self.stored.signature:
             self._take(shortcut.steps, shortcut.lessons)
-            self.count, self.entries = tail
-            self._steps, self.stored.after = shortcut.steps, shortcut.newest
+            self.count, self._entries = tail[0], [tail[1]]
+            self._steps, self.stored.after = [shortcut.steps], shortcut.newest
             return
         for entry in decoded(tail):
             if not self.admit(entry.event("", self.name)) or self._take(self._next[1]) < 0:
@@ -99,10 +101,15 @@ class PlainDomain:
         shown[self.name] = written[:middle]
         return written[middle:]
 
+    def tail(self) -> Tail:
+        self._entries = [b"".join(self._entries)]
+        return self.count, self._entries[0]
+
     def shortcut(self) -> Shortcut:
+        self._steps = [b"".join(self._steps)]
         space, stored = of_thread.space, self.stored
         lessons = space.written[: _note_lessons(self._body, space.out)].tobytes()
-        return Shortcut(stored.signature, stored.after, self._steps, lessons)
+        return Shortcut(stored.signature, stored.after, self._steps[0], lessons)
 
     def fill(self, state: DomainState) -> None:
         """Put in the models as they now are."""
@@ -112,12 +119,12 @@ class PlainDomain:
     def _append(self) -> None:
         entry, packed, self.stored.after = self._next
         self.count += 1
-        self.entries += entry
-        self._steps += packed
+        self._entries.append(entry)
+        self._steps.append(packed)
 
     def _may_be_repeat(self, event: Event) -> bool:
         packed, stored = encode(event.id), self.stored
-        return event.time <= stored.after_with_id or packed in stored.ids or packed in self.entries
+        return event.time <= stored.after_with_id or packed in stored.ids + self.tail()[1]
 
     def _take(
         self,

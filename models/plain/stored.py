@@ -20,7 +20,7 @@ from nextpick.models.user.profile import Profile
 from nextpick.schemas import limits
 
 _FORMAT = bytes([snapshot.FORMAT])
-_MOST_EVENTS = 256  # In a tail, as each event copies it.
+_MOST_EVENTS = 256  # In a tail, as each id is looked for in it.
 
 
 class StoredDomain(Struct, array_like=True, gc=False):

@@ -125,7 +125,7 @@ class User:
     def _note_plain(self) -> None:
         for name, domain in self._plain.items():
             if domain.count:
-                self.head.tail[name] = domain.count, domain.entries
+                self.head.tail[name] = domain.tail()
                 self.head.shortcuts[name] = domain.shortcut()
 
     def _running(self, name: str, kept: stored.StoredDomain) -> Running | None:
