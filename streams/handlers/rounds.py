@@ -33,15 +33,24 @@ def learn_round(events: Round, context: PartitionContext) -> Steps:
         return events.clear()
     _learn_usual(found, events, context)
     if events:
-        others = [found[name] for name in events if name in found]
-        with context.users.holding(*others):
-            for name, (event, record) in events.items():
-                try:
-                    yield from learn_one(found.get(name), event, record, context)
-                except Refusal as refusal:
-                    context.reject(record, refusal, record.value)
-        context.users.close_busy(others)
+        yield from _learn_others(found, events, context)
         events.clear()
+
+
+def _learn_others(found: dict[str, User], events: Round, context: PartitionContext) -> Steps:
+    users, has_paused = context.users, False
+    others = [found[name] for name in events if name in found]
+    with users.holding(*others):
+        for name, (event, record) in events.items():
+            try:
+                # In a pause, a request over HTTP may have made a user who was not found.
+                user = found.get(name) or (users.find(name) if has_paused else None)
+                for _ in learn_one(user, event, record, context):
+                    has_paused = True
+                    yield
+            except Refusal as refusal:
+                context.reject(record, refusal, record.value)
+    users.close_busy(others)
 
 
 def _learn_usual(users: dict[str, User], events: Round, context: PartitionContext) -> None:

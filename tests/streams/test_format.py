@@ -3,6 +3,7 @@
 format1.json is one partition's changelog, in base64, with what its user must be offered. The user
 is synthetic, ran all ten models, hid an app, and has events in the tail. format2.json is the same
 user after more events, with signals and every kind of control, beside a forgotten one.
+format3.json has the same synthetic user with plain domains, a pin, a hidden item and tails.
 """
 
 import base64
@@ -128,3 +129,14 @@ def test_format_2_opens_whole():
     assert reply["events_seen"] == fixture["events_seen"]
     assert len(list(export.lines(bench.users.get("user0").profile))) == fixture["lines"]
     assert bench.events(usage("gone", 0, "a"))[0]["reason"] == "forgotten"
+
+
+def test_format_3_opens_whole():
+    fixture = json.loads((HERE / "format3.json").read_text())
+    bench = opened("habit", decoded(fixture["table"]))
+    for topic, event, expected in fixture["next"]:
+        (listed,) = bench.take(getattr(TOPICS, topic), event)
+        assert listed["events_seen"] == expected["events_seen"]
+        scores = {entry["item"]: entry["score"] for entry in listed["items"]}
+        assert scores == pytest.approx(expected["items"], abs=1e-3)
+    assert len(list(export.lines(bench.users.get("user0").profile))) == fixture["lines"]

@@ -13,10 +13,12 @@ from nextpick.models.config import ModelConfig
 from nextpick.models.plain.domain import PlainDomain
 from nextpick.models.settings import History, Serving, Variants
 from nextpick.schemas import limits
+from nextpick.streams.agents import take
+from nextpick.streams.handlers.context import Received
 from nextpick.streams.state.layout import HEAD, SNAPSHOT, decode_head, user_key
 from nextpick.streams.state.users import Users
 from tests.rig import call, contents, stored_profile, usage
-from tests.streams.bench import TOPICS, Bench, Table
+from tests.streams.bench import NOW, TOPICS, Bench, Table
 
 USERS = ["u0", "u1", "u2"]
 NAMES = [f"app{n}" for n in range(44)] + ['a"b', "a\\b", "a\nb", "é\u2028😀", "\0", "b", "\r"]
@@ -182,6 +184,18 @@ def test_a_busy_user_is_plain_again_before_any_checkpoint():
     assert bench.users.cached["u"].is_open
     bench.events(*(usage("u", 10**5 + n, "app1") for n in range(30)))
     assert not bench.users.cached["u"].is_open
+
+
+def test_a_user_who_is_made_while_a_round_pauses_is_not_made_again():
+    bench = established(20)
+    values = [usage("u", 50, "late"), usage("v", 1, "a")]
+    records = [Received(TOPICS.usage, 0, None, json.dumps(v).encode(), NOW, "", []) for v in values]
+    steps = take(records, bench.context)
+    next(steps)  # The late event has started a rebuild.
+    bench.command("hide", "v", item="a")
+    list(steps)
+    reply = bench.command("predict", "v")
+    assert (reply["events_seen"], reply["items"]) == (1, [])
 
 
 def test_a_damaged_user_is_refused_and_the_others_of_the_round_go_on():
