@@ -4,7 +4,6 @@ The served list comes first, then what each other model would have shown. Each i
 """
 
 import struct
-from array import array
 from math import nan
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ NEW_USER_EVENTS = 100
 
 HEADER = np.dtype([("confidence", "<f8"), ("moment", "u1"), ("room", "u1")])
 LISTS_AT = HEADER.itemsize
-_pack, _calibration_bin = struct.Struct("<dBB").pack, inner(calibration_bin)
+_calibration_bin = inner(calibration_bin)
 
 
 class Tally(NamedTuple):
@@ -37,10 +36,11 @@ NO_TALLY = Tally(np.zeros((0,) * 5, np.int64), np.zeros((0, 0)), np.zeros(0, np.
 
 
 def pack(moment: int, room: int, lists: list[list[int]], confidence: float | None) -> bytes:
-    slots = array("h")
+    slots = []
     for listed in lists:
-        slots.extend(listed + [NO_SLOT] * (room - len(listed)))
-    return _pack(nan if confidence is None else confidence, moment, room) + slots.tobytes()
+        slots += listed if len(listed) == room else listed + [NO_SLOT] * (room - len(listed))
+    top = nan if confidence is None else confidence
+    return struct.pack(f"<dBB{len(slots)}h", top, moment, room, *slots)
 
 
 @inner

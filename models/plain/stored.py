@@ -24,7 +24,7 @@ _MOST_EVENTS = 256  # In a tail, as each id is looked for in it.
 
 
 class StoredDomain(Struct, array_like=True, gc=False):
-    """Unless it is plain, there is only the `signature`. The rest says which events are usual."""
+    """One that is not plain has only a `signature`. Most fields say which events are usual."""
 
     signature: int
     block: memoryview | None = None

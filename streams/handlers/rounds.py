@@ -40,16 +40,16 @@ def learn_round(events: Round, context: PartitionContext) -> Steps:
 def _learn_others(found: dict[str, User], events: Round, context: PartitionContext) -> Steps:
     users, has_paused = context.users, False
     others = [found[name] for name in events if name in found]
-    with users.holding(*others):
-        for name, (event, record) in events.items():
-            try:
-                # In a pause, a request over HTTP may have made a user who was not found.
-                user = found.get(name) or (users.find(name) if has_paused else None)
-                for _ in learn_one(user, event, record, context):
-                    has_paused = True
+    for name, (event, record) in events.items():
+        try:
+            # In a pause, a request over HTTP may have made a user who was not found.
+            user = found.get(name) or (users.find(name) if has_paused else None)
+            for _ in learn_one(user, event, record, context):
+                has_paused = True
+                with users.holding(*others):
                     yield
-            except Refusal as refusal:
-                context.reject(record, refusal, record.value)
+        except Refusal as refusal:
+            context.reject(record, refusal, record.value)
     users.close_busy(others)
 
 

@@ -44,7 +44,7 @@ class Scoreboard:
         room = min(k, self.length)
         lists = [slots[:room]]
         for model in domain.running.shadows:
-            lists.append(list(domain.rank(model, context, moment, room, among).slots))
+            lists.append(domain.rank(model, context, moment, room, among).slots)
         kind = MOMENTS.index(moment) if among is None else AMONG_CANDIDATES
         return shown.pack(kind, room, lists, items[0].probability if items else None)
 

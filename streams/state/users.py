@@ -22,7 +22,7 @@ from nextpick.streams.state.popularity import TableRecords
 from nextpick.streams.state.store import Changes, Store
 from nextpick.streams.state.user import User
 
-_OPEN_EVENTS = 24  # They cost about as much more than usual ones as closing does.
+_OPEN_EVENTS = 48  # Closing and opening again cost about what half as many usual events save.
 
 
 class Users:

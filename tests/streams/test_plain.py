@@ -182,7 +182,7 @@ def test_a_busy_user_is_plain_again_before_any_checkpoint():
     bench = established()
     bench.events(usage("u", 50, "app1"))
     assert bench.users.cached["u"].is_open
-    bench.events(*(usage("u", 10**5 + n, "app1") for n in range(30)))
+    bench.events(*(usage("u", 10**5 + n, "app1") for n in range(60)))
     assert not bench.users.cached["u"].is_open
 
 
