@@ -62,7 +62,7 @@ def learn(
             context.users.changed(user, arrival)
         return None
     if outcome == _LATE:
-        metrics.late_events, user.open_events = metrics.late_events + 1, 0
+        metrics.late_events += 1
     elif not alone:
         user.head.shown.pop(event.domain, None)  # The next event had no list to choose from.
     metrics.events[metrics.scoreboard.label(event.domain)] += 1

@@ -60,6 +60,8 @@ def _learn_usual(users: dict[str, User], events: Round, context: PartitionContex
         event = events[name][0]
         if (domain := user.plain(event.domain)) and domain.admit(event):
             ready.append((user, domain))
+    if not ready:
+        return
     learned, tally_of = [], context.metrics.scoreboard.tally
     for user, domain in ready:
         tally = tally_of(domain.name, domain.running, user.sampled)

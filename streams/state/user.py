@@ -45,7 +45,7 @@ class User:
         self.name, self.key, self.head, self._config, self._read = name, key, head, config, read
         self.sampled = config.samples(name)
         self.is_asked = False  # Whether a request has come since the last snapshot.
-        self.open_events = 0  # Single events in order that the profile has taken in a row.
+        self.open_events = 0  # Single events that the profile has taken since it was saved.
         self._stored: stored.Stored | None = None
         self._plain: dict[str, PlainDomain] = {}
         self._profile: Profile | None = None

@@ -22,7 +22,7 @@ from nextpick.streams.state.popularity import TableRecords
 from nextpick.streams.state.store import Changes, Store
 from nextpick.streams.state.user import User
 
-_OPEN_EVENTS = 48  # Closing and opening again cost about what half as many usual events save.
+_OPEN_EVENTS = 24  # They cost about as much more than usual ones as closing does.
 
 
 class Users:
@@ -111,7 +111,9 @@ class Users:
             user.open_events += user.is_open
             if user.open_events > _OPEN_EVENTS and user.key in self._changed and not user.is_asked:
                 user.open_events = 0
-                if is_plain(user.profile):
+                # After a late event more are likely, and each would open the user again.
+                is_settled = not any(each.unsettled for each in user.profile.domains.values())
+                if is_settled and is_plain(user.profile):
                     self._save_and_close(self._changed.pop(user.key))
 
     def saving(self) -> Iterator[None]:

@@ -180,9 +180,9 @@ def test_pinned_and_hidden_items_leave_events_usual(length, pinned, hidden):
 
 def test_a_busy_user_is_plain_again_before_any_checkpoint():
     bench = established()
-    bench.events(usage("u", 50, "app1"))
+    bench.events(usage("u", 50_000, "new"))
     assert bench.users.cached["u"].is_open
-    bench.events(*(usage("u", 10**5 + n, "app1") for n in range(60)))
+    bench.events(*(usage("u", 10**5 + n, "app1") for n in range(30)))
     assert not bench.users.cached["u"].is_open
 
 
