@@ -179,7 +179,10 @@ class Partition:
         try:
             while not lane.is_between_records:
                 await asyncio.sleep(TURN_SECONDS)
+            until = time.perf_counter() + TURN_SECONDS / 2
             for _ in self.context.users.saving():
-                await asyncio.sleep(0)
+                if time.perf_counter() > until:
+                    await asyncio.sleep(0)
+                    until = time.perf_counter() + TURN_SECONDS / 2
         finally:
             lane.pauses -= 1

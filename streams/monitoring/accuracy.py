@@ -10,6 +10,7 @@ from nextpick.models.config import Running
 from nextpick.models.measures import CALIBRATION_BINS
 from nextpick.models.plain import shown
 from nextpick.models.plain.shown import AMONG_CANDIDATES, MOMENTS, Tally
+from nextpick.models.registry import BASELINE
 from nextpick.models.user.domain import Domain
 from nextpick.models.user.profile import Query
 from nextpick.schemas.records import APP, CALL, Suggestion
@@ -44,7 +45,10 @@ class Scoreboard:
         room = min(k, self.length)
         lists = [slots[:room]]
         for model in domain.running.shadows:
-            lists.append(domain.rank(model, context, moment, room, among).slots)
+            if model == BASELINE and among is None and not domain.controls:  # As for every event.
+                lists.append(domain.learned.items.recent[:room])
+            else:
+                lists.append(domain.rank(model, context, moment, room, among).slots)
         kind = MOMENTS.index(moment) if among is None else AMONG_CANDIDATES
         return shown.pack(kind, room, lists, items[0].probability if items else None)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nextpick.streams.kafka.batches import Batch, Record
 
 _FULL_RECORDS, _FULL_BYTES = 4_000, 2**20
-_RUN_RECORDS, _RUN_BYTES = 64, 2**15
+_RUN_RECORDS, _RUN_BYTES = 48, 2**15
 
 
 class Queue:

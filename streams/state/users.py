@@ -47,7 +47,11 @@ class Users:
 
     def find(self, name: str) -> User | None:
         """The stored user, opened, if there is one. Raises `Refusal` if they are unreadable."""
-        user = self.find_all([name]).get(name)
+        if user := self.cached.get(name):  # As `find_all` would, for half the cost.
+            self.cached.move_to_end(name)
+            self._metrics.cache_hits += 1
+        else:
+            user = self.find_all([name]).get(name)
         return user if user and user.profile else None
 
     def find_all(self, names: Collection[str]) -> dict[str, User]:
@@ -117,12 +121,11 @@ class Users:
                     self._save_and_close(self._changed.pop(user.key))
 
     def saving(self) -> Iterator[None]:
-        """Do most of the work of `take_changes` beforehand, a few users at each step."""
-        for count, key in enumerate(list(self._changed), 1):
+        """Do most of the work of `take_changes` beforehand, a user at each step."""
+        for key in list(self._changed):
             if user := self._changed.pop(key, None):
                 self._save_and_close(user)
-            if count % 24 == 0:
-                yield
+            yield
 
     def take_changes(self) -> tuple[Changes, Changes]:
         """For the changelog, and for RocksDB. They have the same keys."""
