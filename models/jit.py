@@ -30,7 +30,8 @@ def entry(function: F) -> F:
     """Can be called from Python, and is cached on disk.
 
     Numba checks only a function's own file for changes, so the name covers every file of its
-    package and, for `plain`, of habit too. `training` counts only for its own entries.
+    package and, for `plain`, of habit too. `training` counts only for its own entries. Those that
+    serve allocate nothing, so they count no references.
     """
     own = Path(function.__code__.co_filename)
     package = _MODELS / own.relative_to(_MODELS).parts[0]

@@ -22,6 +22,7 @@ from nextpick.models.user.blobs import encode
 from nextpick.models.user.domain import DomainState
 from nextpick.models.user.entry import Entry, Tail, decoded
 from nextpick.models.user.items import Items
+from nextpick.models.user.journal import TRIM_SECONDS
 from nextpick.models.user.learned import KINDS, context_of
 from nextpick.schemas import limits
 from nextpick.schemas.events import Event
@@ -74,6 +75,8 @@ class PlainDomain:
         if event.time <= stored.after or self.count >= stored.room or event.stamp or not event.item:
             return False
         if (event.direction and not stored.has_calls) or (event.id and self._may_be_repeat(event)):
+            return False
+        if event.time - stored.oldest > self._config.bounds.seconds + TRIM_SECONDS:
             return False
         if offset is None:
             usual = stored.offset

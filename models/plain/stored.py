@@ -36,6 +36,7 @@ class StoredDomain(Struct, array_like=True, gc=False):
     offset: int | None = None
     has_calls: bool = False
     marks: bytes = b""
+    oldest: float = 0.0  # Of the journal.
 
 
 class Stored(Struct, array_like=True, gc=False):
@@ -59,8 +60,7 @@ def pack(profile: Profile) -> bytes:
         if kept.items and marks is not None:
             block = lz4.block.compress(body.joined(kept.items, kept.models[0]), "fast", True, 2)
             offset = state.offset and state.offset[1]
-            domains[name] = _plain(domain, memoryview(block), profile, offset)
-            domains[name].marks = marks
+            domains[name] = _plain(domain, memoryview(block), marks, profile, offset)
             kept.items, kept.models = None, []
         else:
             domains[name] = StoredDomain(kept.signature)
@@ -80,7 +80,9 @@ def unpack(packed: bytes) -> Stored:
     return _decode(content)
 
 
-def _plain(domain: Domain, block: memoryview, profile: Profile, offset: int | None) -> StoredDomain:
+def _plain(
+    domain: Domain, block: memoryview, marks: bytes, profile: Profile, offset: int | None
+) -> StoredDomain:
     journal, bounds, room = domain.journal, profile.config.bounds, _MOST_EVENTS
     if domain.unsettled:  # The event that pays for the rebuild is not usual.
         owed = min(journal.size, bounds.events) - domain.credit if bounds.seconds == inf else 0
@@ -92,5 +94,5 @@ def _plain(domain: Domain, block: memoryview, profile: Profile, offset: int | No
     return StoredDomain(
         domain.running.signature, block, domain.events_seen, room, after,
         journal.last_closed_stamp + limits.RETRY_SECONDS, journal.open_ids(), offset,
-        domain.has_calls,
+        domain.has_calls, marks, journal.oldest,
     )  # fmt: skip

@@ -26,7 +26,7 @@ from nextpick.schemas import limits
 # A segment of this many of the largest events still fits a Kafka record.
 _SEGMENT_EVENTS = 64
 _OPEN_BYTES = 16_000  # The open segment is loaded with the user, so it closes early if it is large.
-_DAY = 86_400
+TRIM_SECONDS = 86_400  # Events go once the oldest is this much past the bound by age.
 
 
 class Placement(IntEnum):
@@ -81,7 +81,7 @@ class Journal(Struct, array_like=True, gc=False):
             placement = _NEW
         else:
             placement = self._place(entry, blobs, bounds)
-        if self.size > bounds.events or self.newest - self.oldest > bounds.seconds + _DAY:
+        if self.size > bounds.events or self.newest - self.oldest > bounds.seconds + TRIM_SECONDS:
             self._trim(blobs, bounds)
         return placement
 
@@ -242,7 +242,7 @@ class Journal(Struct, array_like=True, gc=False):
 
     def _trim(self, blobs: Blobs, bounds: Bounds) -> None:
         cutoff, before = self.newest - bounds.seconds, self.size
-        if self.oldest < cutoff - _DAY:
+        if self.oldest < cutoff - TRIM_SECONDS:
             self.dropped += len(self.erase(lambda entry: entry.time < cutoff, blobs))
         elif self.size >= bounds.events + _SEGMENT_EVENTS:
             segments = self._segments(blobs)

@@ -198,6 +198,14 @@ def test_a_user_who_is_made_while_a_round_pauses_is_not_made_again():
     assert (reply["events_seen"], reply["items"]) == (1, [])
 
 
+def test_events_past_the_bound_by_age_leave_the_store_with_the_next_one():
+    bench = established(config=ModelConfig(history=History(journal_days=1)))
+    assert any(key[:1] == b"j" for key in bench.table)
+    bench.events(usage("u", 5 * 86_400, "app1"))
+    bench.checkpoint()
+    assert not any(key[:1] == b"j" for key in bench.table)
+
+
 def test_a_damaged_user_is_refused_and_the_others_of_the_round_go_on():
     bench = established()
     bench.events(usage("v", 0, "a"))
