@@ -2,7 +2,7 @@
 
 `nets` holds a network for each moment, and `works` one record. `stamp` names the user's state,
 so that learning an event can use the pass that has just ranked for it. A change makes it
-`next_stamp`, and 0 is no name.
+`next_stamp`, and 0 is no name. Adding 0 to a field widens it, so that numba sees one type.
 """
 
 import numpy as np

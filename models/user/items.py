@@ -1,5 +1,6 @@
 """The items of one user and domain. Predictors know an item only by its slot."""
 
+import struct
 from array import array
 
 import numpy as np
@@ -49,7 +50,7 @@ class Items:
             self.counts.append(0)
             self.times.append(0.0)
         else:
-            slot = self.counts.index(0)
+            slot = int(np.frombuffer(self.counts, np.uint32).argmin())
             self.names[slot] = name
         if self._slots is not None:
             self._slots[name] = slot
@@ -77,5 +78,6 @@ class Items:
     def least_useful(self) -> int:
         """Of the less recent half, the item whose count, halved for each idle month, is least."""
         times, counts = np.frombuffer(self.times), np.frombuffer(self.counts, np.uint32)
-        older = np.array(self.recent[: len(self.recent) // 2 - 1 : -1], np.intp)
+        half = self.recent[: len(self.recent) // 2 - 1 : -1]
+        older = np.frombuffer(struct.pack(f"{len(half)}n", *half), np.intp)  # `np.array` is slow.
         return int(older[np.argmin(np.log2(counts[older]) + times[older] / _HALF_LIFE)])
