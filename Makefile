@@ -11,6 +11,7 @@ install: .venv/.ready
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	$(BIN)/python -m nextpick.models.warmup
+	$(BIN)/python -m compileall -q src schemas models streams deploy
 	@touch $@
 
 # Adds the optional dependencies named by the stem.
