@@ -10,7 +10,7 @@ import msgspec
 from confluent_kafka import OFFSET_END, Consumer, Producer, TopicPartition
 
 from benchmarks.model import wabbit
-from benchmarks.results import Cost, alternate, compare, say
+from benchmarks.results import Cost, alternate, compare, say, total
 from benchmarks.service import fresh_topics
 from benchmarks.workloads import by_user, multiplied
 from nextpick.streams.kafka.topics import partition_of
@@ -52,7 +52,7 @@ def seconds(title, *arguments):
 
 
 def evaluate(broker, events, rounds):
-    histories = by_user(events)
+    peer = wabbit(by_user(events))
     many = multiplied(events, COPIES)
     with fresh_topics(broker) as rig:
         small = write_log(rig.folder / "small.csv", multiplied(events, 1))
@@ -62,7 +62,7 @@ def evaluate(broker, events, rounds):
             rounds,
             small=partial(command, len(events), "evaluate", small, "--models=habit"),
             large=partial(command, len(many), "evaluate", large, "--models=habit"),
-            wabbit=wabbit(histories),
+            wabbit=lambda: total(measure() for measure in peer),
         )
         compare(costs, "small", "wabbit")
         compare(costs, "large", "wabbit")

@@ -15,11 +15,13 @@ from benchmarks.peers.quix import new_model
 from benchmarks.results import Cost, alternate, compare, say, timed
 from benchmarks.workloads import by_user
 from nextpick.models.config import ModelConfig
-from nextpick.models.placing import Places
+from nextpick.models.placing import RUN, Places
 from nextpick.models.predictor import SELECTED, Context
 from nextpick.models.registry import MODELS, Model
 from nextpick.models.settings import Serving
+from nextpick.models.user.entry import Entry
 from nextpick.models.user.items import Items
+from nextpick.models.user.learned import Learned, context_of
 from nextpick.models.user.profile import Profile
 from nextpick.models.warmup import warm_up
 
@@ -32,8 +34,8 @@ def examples(history):
         recent = [event.item, *recent[:1]]
 
 
-def ours(name, histories, in_bulk=False):
-    """One call to rank and one to learn or, `in_bulk`, as `evaluate` has habit take a log."""
+def ours(name, histories):
+    """One call to rank and one to learn."""
     warm_up(ModelConfig(Serving((name,))))
     model = Model.named(name)
     users = [
@@ -47,22 +49,39 @@ def ours(name, histories, in_bulk=False):
         for history in histories
     ]
 
-    def work():
-        for steps in users:
-            items = Items()
-            predictor = model.predictor("app", items)
-            slots, places = items.slots, Places(array("h"), array("f"))
-            for context, item in steps:
-                if in_bulk:
-                    predictor.place_next("now", places)
-                else:
-                    predictor.rank(context, "now", 7)
-                slot = slots[item] if item in slots else items.add(item)
-                predictor.learn(slot, SELECTED, None, context)
-                items.touch(slot, context.time)
-            predictor.save()
+    def work(steps):
+        items = Items()
+        predictor = model.predictor("app", items)
+        slots = items.slots
+        for context, item in steps:
+            predictor.rank(context, "now", 7)
+            slot = slots[item] if item in slots else items.add(item)
+            predictor.learn(slot, SELECTED, None, context)
+            items.touch(slot, context.time)
+        predictor.save()
 
-    return partial(timed, work, sum(map(len, users)))
+    return [partial(timed, partial(work, steps), sum(map(len, users))) for steps in users]
+
+
+def in_runs(histories):
+    """As `evaluate` has habit take a log: it places each item in the ranking, and learns it."""
+    models, count = {"habit": Model.named("habit")}, sum(map(len, histories))
+
+    def work(entries):
+        learned = Learned("app", models, Items(), Context(0.0, 0.0))
+        habit, places = learned.predictors["habit"], Places(array("h"), array("f"))
+        for start in range(0, len(entries), RUN):
+            run = entries[start : start + RUN]
+            if learned.takes_at_once(run):
+                habit.place_next("now", places)
+                learned.learn_run(run, [entry.offset or 0 for entry in run])
+                continue
+            for entry in run:
+                habit.place_next("now", places)
+                learned.learn(entry, context_of(entry, entry.offset or 0))
+        habit.flush()
+
+    return [partial(timed, partial(work, list(map(Entry.of, each))), count) for each in histories]
 
 
 def _wabbit_examples(histories):
@@ -76,59 +95,59 @@ def _wabbit_examples(histories):
 
 def wabbit(histories):
     """Through Python. Its models are made beforehand, and its probabilities are not even sorted."""
-    users = list(_wabbit_examples(histories))
 
-    def measure():
-        models = [vowpalwabbit.Workspace(options) for options, _ in users]
+    def measure(options, steps):
+        model = vowpalwabbit.Workspace(options)
 
         def work():
-            for model, (_, steps) in zip(models, users, strict=True):
-                for question, answer in steps:
-                    model.predict(question)
-                    model.learn(answer)
+            for question, answer in steps:
+                model.predict(question)
+                model.learn(answer)
 
         return timed(work, sum(map(len, histories)))
 
-    return measure
+    return [partial(measure, *user) for user in _wabbit_examples(histories)]
 
 
 def wabbit_driver(histories, folder):
     """Its own loop, over a file for each user, less the time to make a model."""
-    runs = []
-    for number, (options, steps) in enumerate(_wabbit_examples(histories)):
-        path = Path(folder, str(number))
-        path.write_text("".join(f"{answer}\n" for _, answer in steps))
-        runs.append((options, path))
 
-    def cost(empty):
+    def cost(options, path):
         def work():
-            for options, path in runs:
-                vowpalwabbit.Workspace(f"{options} --data {os.devnull if empty else path}").finish()
+            vowpalwabbit.Workspace(f"{options} --data {path}").finish()
 
         return timed(work, sum(map(len, histories)))
 
-    return lambda: Cost(*(a - b for a, b in zip(cost(False), cost(True), strict=True)))
+    def measure(options, path):
+        whole, empty = cost(options, path), cost(options, os.devnull)
+        return Cost(whole.cpu - empty.cpu, whole.wall - empty.wall)
+
+    parts = []
+    for number, (options, steps) in enumerate(_wabbit_examples(histories)):
+        path = Path(folder, str(number))
+        path.write_text("".join(f"{answer}\n" for _, answer in steps))
+        parts.append(partial(measure, options, path))
+    return parts
 
 
 def river(histories):
     users = [list(examples(history)) for history in histories]
 
-    def work():
-        for steps in users:
-            model = new_model()
-            for context, item in steps:
-                chances = model.predict_proba_one(context)
-                heapq.nlargest(7, chances, key=chances.get)
-                model.learn_one(context, item)
+    def work(steps):
+        model = new_model()
+        for context, item in steps:
+            chances = model.predict_proba_one(context)
+            heapq.nlargest(7, chances, key=chances.get)
+            model.learn_one(context, item)
 
-    return partial(timed, work, sum(map(len, users)))
+    return [partial(timed, partial(work, steps), sum(map(len, users))) for steps in users]
 
 
 def run(events, rounds):
     histories = by_user(events)
     say(f"Rank and learn, {len(events):,} events of {len(histories)} users")
     contestants = {name: ours(name, histories) for name in MODELS}
-    contestants["bulk"] = ours("habit", histories, in_bulk=True)
+    contestants["bulk"] = in_runs(histories)
     with tempfile.TemporaryDirectory() as folder:
         peers = {"driver": wabbit_driver(histories, folder), "wabbit": wabbit(histories)}
         costs = alternate(rounds, **contestants, **peers, river=river(histories))

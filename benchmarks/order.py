@@ -1,7 +1,9 @@
 """What the order of arrival costs: CPU for late events and for imports, and accuracy."""
 
 import random
+import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from statistics import fmean
 
@@ -11,7 +13,7 @@ from msgspec.structs import replace
 
 from benchmarks.commands import command, write_log
 from benchmarks.results import Cost, alternate, compare, say
-from benchmarks.service import cpu_seconds, encoded, fresh_topics, produce, throughput
+from benchmarks.service import cpu_seconds, encoded, fresh_topics, output_count, produce, throughput
 from benchmarks.workloads import by_user, multiplied
 from nextpick.models.measures import reciprocal_rank
 from tests.rig import names, until
@@ -38,8 +40,13 @@ def importing(broker, events, rounds):
     def imported():
         with fresh_topics(broker) as rig:
             log, worker = write_log(rig.folder / "log.csv", load), rig.worker().ready()
-            before = cpu_seconds(worker.process)
-            client = command(len(load), "import", log, *rig.flags)
+            with ThreadPoolExecutor() as pool, output_count(rig, "imports") as parcels:
+                running = pool.submit(command, len(load), "import", log, *rig.flags)
+                now = before = cpu_seconds(worker.process)
+                while not (parcels() or running.done()):  # It sorts the log first, for seconds.
+                    time.sleep(0.1)
+                    before, now = now, cpu_seconds(worker.process)
+            client = running.result()
             rig.settle()
             say(f"  the command itself: {client.cpu:.1f} µs CPU")
             return Cost((cpu_seconds(worker.process) - before) * 1e6 / len(load), client.wall)

@@ -20,12 +20,21 @@ def timed(work, count):
     )
 
 
+def total(costs):
+    return Cost(*map(sum, zip(*costs, strict=True)))
+
+
 def alternate(rounds, **contestants):
-    """Run each in turn, `rounds` times, so that all meet the same noise."""
+    """Run each in turn, `rounds` times, so that all meet the same noise.
+
+    Contestants that are lists of parts take turns at each part, and their costs are summed.
+    """
     costs = {name: [] for name in contestants}
+    parts = [each if isinstance(each, list) else [each] for each in contestants.values()]
     for _ in range(rounds):
-        for name, measure in contestants.items():
-            costs[name].append(measure())
+        turns = [[measure() for measure in turn] for turn in zip(*parts, strict=True)]
+        for name, spent in zip(contestants, zip(*turns, strict=True), strict=True):
+            costs[name].append(total(spent))
     for name, runs in costs.items():
         cpu, wall = map(median, zip(*runs, strict=True))
         say(f"  {name}: {cpu:.1f} µs CPU, {wall:.1f} µs wall, {1e6 / wall:,.0f} events a second")

@@ -1,5 +1,6 @@
 """Many users: beside Kafka Streams, with a small cache, in recovery, and under ever new ones."""
 
+import os
 import threading
 import time
 from functools import partial
@@ -104,13 +105,16 @@ def million(broker, events, rounds):
 
 
 def memory(broker, events, rounds):
-    """The difference between two workers that read the same users, with different caches."""
-    made, sizes = templates(events), []
+    """The difference between two workers that read the same users, with different caches.
+
+    It comes out too low. Their allocators are not tuned, as that would keep more freed memory.
+    """
+    made, sizes, env = templates(events), [], os.environ | {"GLIBC_TUNABLES": ""}
     with fresh_topics(broker) as rig:
         seed_changelog(rig, made, CACHED)
         records = encoded(in_turn(made, CACHED, 2))
         for cached, half in ((120, records[:CACHED]), (2 * CACHED, records[CACHED:])):
-            worker = rig.worker("--session-seconds=15", f"--cache-users={cached}").ready()
+            worker = rig.worker("--session-seconds=15", f"--cache-users={cached}", env=env).ready()
             produce(rig, half, rate=2000)
             rig.settle()
             sizes.append((worker.metric("cached_users"), resident(worker)))

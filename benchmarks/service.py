@@ -99,8 +99,8 @@ def started(rig, who):
 
 
 @contextmanager
-def output_count(rig):
-    places = [TopicPartition(rig.topics.predictions, n) for n in range(rig.partitions)]
+def output_count(rig, topic="predictions"):
+    places = [TopicPartition(getattr(rig.topics, topic), n) for n in range(rig.partitions)]
     with closing(KafkaConsumer(bootstrap_servers=rig.brokers)) as reader:
         yield lambda: sum(reader.end_offsets(places).values())
 

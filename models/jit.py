@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit, typeof
+from numba import njit, typeof, types
 from xxhash import xxh32_hexdigest
 
 from nextpick.models.jit_cache import cached
@@ -13,6 +13,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
+# `typeof` takes longer over these two than loading the compiled code does.
+_BUFFERS: dict[type, Any] = {
+    bytes: types.Bytes(types.uint8, 1, "C"),
+    bytearray: types.ByteArray(types.uint8, 1, "C"),
+}
 _MODELS = Path(__file__).parent
 
 
@@ -46,4 +51,5 @@ def entry(function: F) -> F:
 def pinned(function: F, *example: object) -> F:
     """An entry for arguments of the example's types only. It skips the check of their types."""
     dispatcher: Any = function
-    return cast(F, dispatcher.compile(tuple(map(typeof, example))))
+    kinds = (_BUFFERS.get(type(value)) or typeof(value) for value in example)
+    return cast(F, dispatcher.compile(tuple(kinds)))

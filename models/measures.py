@@ -1,6 +1,9 @@
 """The measures of a list, from the position of the chosen item. Position 0 is a miss."""
 
 from math import log2
+from typing import Any
+
+import numpy as np
 
 MISS = 0
 CALIBRATION_BINS = 10
@@ -18,6 +21,6 @@ def reciprocal_rank(position: int) -> float:
     return 1 / position if position else 0.0
 
 
-def calibration_bin(probability: float) -> int:
-    """Which of the `CALIBRATION_BINS` equal parts of 0 to 1 holds the probability."""
-    return int(probability * CALIBRATION_BINS) if probability < 1 else CALIBRATION_BINS - 1
+def calibration_bin(probability: Any) -> Any:
+    """Which of the `CALIBRATION_BINS` equal parts of 0 to 1 holds it, or each of an array."""
+    return np.intp(np.minimum(probability * CALIBRATION_BINS, CALIBRATION_BINS - 1))

@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache
 
-import phonenumbers
-
 from nextpick.schemas.errors import NextpickError
 
 # Android's presentation codes, and the words that networks send in place of a number.
@@ -14,6 +12,8 @@ _DIALLED = re.compile(r"(tel:)?[\d\s+()./\-\u200e\u200f\u2010-\u2015\u202a-\u202
 
 
 def region_named(code: str) -> str:
+    import phonenumbers  # Slow to import, and only calls need it.
+
     if code.upper() not in phonenumbers.SUPPORTED_REGIONS:
         raise NextpickError(f"unknown region {code!r}: use a two-letter country code like GB")
     return code.upper()
@@ -26,6 +26,8 @@ def contact(text: str, region: str | None) -> str:
         return ""
     if not _DIALLED.fullmatch(text):
         return text
+    import phonenumbers
+
     try:
         number = phonenumbers.parse(text, region)
     except phonenumbers.NumberParseException:

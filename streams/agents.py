@@ -47,7 +47,9 @@ def take(records: list[Received], partition: PartitionContext) -> Steps:
             kind = routing.read_headers(record, partition) if record.headers else None
             parts = None if kind or are_commands else wire.elements(record.value)
             if kind or are_commands or parts:
-                yield from rounds.learn_round(waiting, partition)
+                if waiting:
+                    yield from rounds.learn_round(waiting, partition)
+                    waiting = {}
                 yield from _take_other(record, kind, parts, partition)
                 continue
             given = decode(record.value or b"")
@@ -55,11 +57,13 @@ def take(records: list[Received], partition: PartitionContext) -> Steps:
             is_respelled = given.user != event.user and partition.position.had_format1
             if event.user in waiting or is_respelled:
                 yield from rounds.learn_round(waiting, partition)
+                waiting = {}
             if not (is_respelled and routing.is_moved(event.user, given.user, record, partition)):
                 waiting[event.user] = event, record
         except Refusal as refusal:
             partition.reject(record, refusal, record.value)
-    yield from rounds.learn_round(waiting, partition)
+    if waiting:
+        yield from rounds.learn_round(waiting, partition)
 
 
 def _take_other(

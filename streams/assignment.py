@@ -220,10 +220,14 @@ class Assignment:
             if partition:
                 self._scheduler.drop(partition.lanes)
                 await partition.close()
-            del self._owning[number]
-            table.close_partition(number)
-            if has_left and not self._is_ending:
-                table.delete_partition(number)
+            try:
+                if self._failure.done():
+                    await table.turn()
+            finally:
+                del self._owning[number]
+                table.close_partition(number)
+                if has_left and not self._is_ending:
+                    table.delete_partition(number)
 
     async def _save(self, partition: Partition) -> None:
         """Checkpoint while the partition is served."""

@@ -61,8 +61,18 @@ def names(prediction):
     return [entry["item"] for entry in prediction["items"]]
 
 
+class Table(dict):
+    """In place of RocksDB."""
+
+    def get_all(self, keys):
+        return list(map(self.get, keys))
+
+    def scan(self, start, end, count):
+        return sorted((key, value) for key, value in self.items() if start <= key < end)[:count]
+
+
 def stored_profile(table, user, config=None):
-    config = config or ModelConfig()
+    config, table = config or ModelConfig(), Table(table)
     return Users(table, config, 1, Metrics(Scoreboard(config.list_length, ()))).get(user).profile
 
 

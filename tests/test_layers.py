@@ -20,6 +20,8 @@ LAYERS = [
     "models.popularity",
     "models.user.items",
     "models.predictor",
+    "models.user.blobs",
+    "models.user.entry",
     "models.placing",
     "models.baselines",
     "models.registry",

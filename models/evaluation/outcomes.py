@@ -98,7 +98,7 @@ class Outcomes:
         """By tenth of the first item's probability: the lists, their probabilities, their hits."""
         listed = ~np.isnan(self.confidences[label])
         chances, hits = self.confidences[label][listed], self.positions[label][listed] == 1
-        bins = np.fromiter(map(measures.calibration_bin, chances.tolist()), int, len(chances))
+        bins = measures.calibration_bin(chances.astype(float))
         lists, expected, seen = (
             np.bincount(bins, sums, measures.CALIBRATION_BINS) for sums in (None, chances, hits)
         )

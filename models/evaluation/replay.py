@@ -5,16 +5,18 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from math import nan
 from typing import Any
 
 from nextpick.models.evaluation.plan import Trial
 from nextpick.models.evaluation.settings import EvaluationSettings
 from nextpick.models.measures import MISS
-from nextpick.models.placing import Places, Placing
+from nextpick.models.placing import RUN, Places, Placing
 from nextpick.models.predictor import Context, Moment, Predictor
 from nextpick.models.registry import BASELINE
-from nextpick.models.user.domain import Domain, Observer
+from nextpick.models.user.domain import Domain, Observer, RunObserver
+from nextpick.models.user.items import Items
 from nextpick.models.user.learned import Learned
 from nextpick.models.user.profile import Profile
 from nextpick.schemas import limits
@@ -75,16 +77,24 @@ def batches(users: Iterable[Timeline]) -> Iterator[list[Timeline]]:
         yield batch
 
 
-def play(profile: Profile, events: Timeline, observe: Observer | None = None) -> Counter[str]:
+def play(
+    profile: Profile,
+    events: Timeline,
+    observe: Observer | None = None,
+    observe_run: RunObserver | None = None,
+) -> Counter[str]:
     """Learn the events, and count those that were not learned."""
     unlearned: Counter[str] = Counter()
-    learn = profile.learn
-    for event in events:
-        try:
-            if not learn(event, observe):
-                unlearned[REPEAT] += 1
-        except Refusal as refusal:
-            unlearned[refusal.reason] += 1
+    for start in range(0, len(events), RUN):
+        run = events[start : start + RUN]
+        if (observe_run or not observe) and profile.add_run(run, observe_run):
+            continue
+        for event in run:
+            try:
+                if not profile.learn(event, observe):
+                    unlearned[REPEAT] += 1
+            except Refusal as refusal:
+                unlearned[refusal.reason] += 1
     return unlearned
 
 
@@ -103,17 +113,12 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
     asked: Learned | None = None
 
     def observe(domain: Domain, event: Event, context: Context) -> None:
-        nonlocal asked
         if only and domain.name != only:
             return
         scored.append(event)
         learned = domain.learned  # A log has no controls, so a model's ranking is the list.
-        if learned is not asked:  # Another domain's, or rebuilt. Answers must stay in order.
-            flush()
-            asked = learned
-            for name, predictor in learned.predictors.items():
-                if isinstance(predictor, Placing):
-                    placing[name] = predictor
+        if learned is not asked:
+            turn_to(learned)
         slot = learned.items.slots.get(event.item)
         for name, places in notes:
             if name == BASELINE:  # It is always scored, and its ranking is there already.
@@ -125,6 +130,25 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
                 at = learned.last if is_ahead else context
                 _place(learned.predictors[name], slot, at, moment, places)
 
+    def observe_run(domain: Domain, events: Timeline, slots: list[int]) -> None:
+        if only and domain.name != only:
+            return
+        chosen = [event.is_selection for event in events]
+        scored.extend(compress(events, chosen))
+        turn_to(domain.learned)
+        for name, places in notes:
+            if name == BASELINE:
+                places.positions.extend(compress(_by_recency(domain.items, slots), chosen))
+            else:
+                placing[name].place_next(moment, places)
+
+    def turn_to(learned: Learned) -> None:
+        """Another domain's models, or rebuilt ones. Answers must stay in order."""
+        nonlocal asked
+        flush()
+        asked = learned
+        placing.update((n, p) for n, p in learned.predictors.items() if isinstance(p, Placing))
+
     def flush() -> None:
         while placing:
             placing.popitem()[1].flush()
@@ -132,7 +156,7 @@ def replay(users: Iterable[Timeline], trial: Trial, settings: EvaluationSettings
     for events in users:
         profile = Profile(events[0].user, trial.config)
         scored.clear()
-        trace.unlearned.update(play(profile, events, observe))
+        trace.unlearned.update(play(profile, events, observe, observe_run))
         flush()
         trace.selections[profile.user] = len(scored)
         trace.events.extend(_indices(scored, events))
@@ -148,6 +172,19 @@ def _place(
         slots = predictor.rank(context, moment, limits.ITEMS).slots
     places.positions.append(slots.index(slot) + 1 if slot in slots else MISS)
     places.confidences.append(nan if chances is None or not slots else chances[0])
+
+
+def _by_recency(items: Items, slots: list[int]) -> Iterator[int]:
+    """Where each of a run stands in `mru`'s ranking, once those before it are learned."""
+    recent = [slot for slot in items.recent if items.counts[slot]]
+    for slot in slots:
+        try:
+            place = recent.index(slot)
+            del recent[place]
+            yield place + 1
+        except ValueError:
+            yield MISS
+        recent.insert(0, slot)
 
 
 def _indices(some: Timeline, timeline: Timeline) -> Iterable[int]:

@@ -28,6 +28,7 @@ from nextpick.schemas.events import Event
 T = TypeVar("T")
 
 _WARM_UP_EVENTS = 5
+_WORTH_FORKS = 150_000  # Events times models. Fewer take a second or two, and forking half of one.
 
 
 class Progress(Protocol):
@@ -109,7 +110,9 @@ def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Resul
             fitted = folds.fit(events, groups, plan, Path(folder))
             tunings = list(progress(fitted, len(groups), "Fitting priors"))
         tasks = list(_tasks(groups, tunings, plan))
-        traces = list(progress(spread(tasks, settings.jobs), len(tasks), "Scoring"))
+        is_small = len(events) * sum(len(t.labels) for t in plan.trials(plan.tuning)) < _WORTH_FORKS
+        jobs = settings.jobs or (1 if is_small else None)
+        traces = list(progress(spread(tasks, jobs), len(tasks), "Scoring"))
     main = traces[:: len(plan.trials(plan.tuning))]
     outcomes = _joined(traces, main)
     # Only now is it known which selections were repeats.

@@ -32,4 +32,6 @@ class EvaluationSettings:
     )
     resamples: int = setting(2000, "Bootstrap samples of the users.", min=100, max=100_000)
     seed: int = setting(0, "Seed of the bootstrap, the folds and their priors.", min=0)
-    jobs: int | None = setting(None, "Processes to use. The default is one for each core.", min=1)
+    jobs: int | None = setting(
+        None, "Processes to use: by default one for each core, unless the log is small.", min=1
+    )

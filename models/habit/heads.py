@@ -10,10 +10,12 @@ from nextpick.models.habit.features.event_features import CONTINUOUS, EVENT_FEAT
 from nextpick.models.habit.features.window import Window
 from nextpick.models.habit.simd import (
     WIDTH,
+    Eight,
     Record,
-    add_product,
     array_at,
+    eight_products,
     from_bits,
+    gather,
     load,
     splat,
     store,
@@ -54,13 +56,21 @@ def _look_up(table: int, work: Record) -> None:
 
 
 @inner
-def weigh(net: Record, window: Window, start: int, work: Record) -> None:
-    """The features and the log weights of sixteen events after position `start`, once tabulated."""
+def describe(window: Window, start: int, work: Record) -> None:
+    """The features of the sixteen events after position `start`."""
     compare(window, start + 1, work.waits, work.event_inputs)
     _look_up(0, work)
     _look_up(1, work)
+
+
+@inner
+def log_weights(net: Record, lane: int, work: Record) -> Eight:
+    """Of eight of the events that were described last, once tabulated."""
     entries = array_at(work.entries, 0, (2, WIDTH), np.uint32)
-    for lane in range(WIDTH):
-        first, second = (0, 0, entries[0, lane]), (1, 0, entries[1, lane])
-        store(work.log_weights, lane, load(work.tables, first) + load(work.tables, second))
-    add_product(work.log_weights, work.event_inputs, (1, WIDTH), net.heads, WIDTH, CONTINUOUS)
+    tables = array_at(work.tables, 0, (2, ENTRIES * WIDTH), np.float32)
+    a, b = gather(tables[0], entries[0], lane), gather(tables[1], entries[1], lane)
+    sums = (
+        a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3],
+        a[4] + b[4], a[5] + b[5], a[6] + b[6], a[7] + b[7],
+    )  # fmt: skip
+    return eight_products(sums, work.event_inputs, lane, (1, WIDTH), net.heads, range(CONTINUOUS))

@@ -30,7 +30,7 @@ from nextpick.models.habit.features.window import (
     WINDOW,
     Window,
 )
-from nextpick.models.habit.heads import ENTRIES, tabulate, weigh
+from nextpick.models.habit.heads import ENTRIES, describe, log_weights, tabulate
 from nextpick.models.habit.simd import (
     WIDTH,
     Array,
@@ -39,10 +39,12 @@ from nextpick.models.habit.simd import (
     absolute,
     add,
     add_product,
+    eight_products,
     exp2,
     first,
     floats,
     floor,
+    gather,
     load,
     log2,
     maximum,
@@ -50,6 +52,7 @@ from nextpick.models.habit.simd import (
     rough_log2,
     splat,
     store,
+    store_eight,
     total,
 )
 from nextpick.models.habit.state import User
@@ -89,7 +92,6 @@ WORK = np.dtype(
             waits=(WINDOW + MARGIN,),
             tables=(2, ENTRIES, WIDTH),
             entries=(2, WIDTH),
-            log_weights=(WIDTH, WIDTH),
             votes=(ROWS, WIDTH),
             bucket_votes=(BUCKETS, WIDTH),
             all_votes=(WIDTH,),
@@ -171,11 +173,14 @@ def _vote(net: Record, window: Window, voters: int, rows: int, work: Record) -> 
         store(work.bucket_votes, bucket, 0)
     tabulate(net, work)
     for start in range(0, voters, WIDTH):
-        weigh(net, window, start, work)
-        for lane in range(min(WIDTH, voters - start)):
-            voter, weight = np.uintp(start + lane + 1), rough_exp2(load(work.log_weights, lane))
-            add(work.votes, window.wide[ROW, voter], weight)
-            add(work.bucket_votes, window.narrow[BUCKET, voter], weight)
+        describe(window, start, work)
+        for lane in range(0, WIDTH, 8):
+            weights = log_weights(net, lane, work)
+            for nth in range(8):
+                if start + lane + nth < voters:
+                    voter, weight = np.uintp(start + lane + nth + 1), rough_exp2(weights[nth])
+                    add(work.votes, window.wide[ROW, voter], weight)
+                    add(work.bucket_votes, window.narrow[BUCKET, voter], weight)
 
 
 @inner
@@ -200,7 +205,18 @@ def _share_out(rows: int, work: Record) -> None:
 
 
 @inner
+def _list_columns(work: Record) -> int:
+    """Put in `order` the items' inputs that are not zero throughout, as those for calls can be."""
+    used = 0
+    for column in range(ITEM_INPUTS):
+        work.order[used], at = column, max(column - FEATURES, 0)
+        used += (column < FEATURES) | (_CENTRES[at] != 0) | (work.totals[at] * _UNITS[at] != 0)
+    return used
+
+
+@inner
 def _fill_hidden(net: Record, rows: int, work: Record) -> None:
+    columns = work.order[: _list_columns(work)]
     for block in range(BLOCKS):
         shared, hidden = work.bucket_hidden[block], work.hidden[block]
         weights, common = net.from_bucket[block], splat(0)
@@ -209,10 +225,11 @@ def _fill_hidden(net: Record, rows: int, work: Record) -> None:
         for bucket in range(BUCKETS):
             store(shared, bucket, common + load(weights, WHICH_BUCKET + bucket))
         add_product(shared, work.bucket_inputs, (BUCKET_GROUPS * WIDTH, 1), weights, BUCKETS, WIDTH)
-        for row in range((rows + 7) // 8 * 8):
-            store(hidden, row, load(shared, work.buckets[row]))
         weights, steps = net.from_item[block], (ITEM_GROUPS * WIDTH, 1)
-        add_product(hidden, work.item_inputs, steps, weights, rows, ITEM_INPUTS)
+        for row in range(0, rows, 8):
+            sums = gather(shared, work.buckets, row)
+            sums = eight_products(sums, work.item_inputs, row, steps, weights, columns)
+            store_eight(hidden, row, sums)
 
 
 @inner

@@ -1,10 +1,10 @@
 """`habit` as a predictor. Steps wait until an answer is needed, and then take one compiled call."""
 
+from collections.abc import Iterable
 from itertools import count
 from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from nextpick.models.habit import queue, steps
@@ -13,17 +13,18 @@ from nextpick.models.habit.prior import prior_for
 from nextpick.models.habit.queue import bare_step, step
 from nextpick.models.habit.reasons import reasons
 from nextpick.models.habit.simd import Array, Record, aligned
-from nextpick.models.habit.state import AHEAD, NOW, grown
+from nextpick.models.habit.state import AHEAD, NOW, grow
 from nextpick.models.habit.upgrade import upgraded
 from nextpick.models.habit.weights import NETWORK
 from nextpick.models.habit.workspace import Workspace, of_thread
 from nextpick.models.jit import pinned
-from nextpick.models.placing import Places, Placing
-from nextpick.models.predictor import Context, Moment, Parameters, Ranking
+from nextpick.models.placing import RUN, Places, Placing
+from nextpick.models.predictor import SELECTED, Context, Moment, Parameters, Ranking
+from nextpick.models.user.entry import KINDS, Entry
 from nextpick.models.user.items import Items
 from nextpick.schemas import limits
 
-_QUEUE_BYTES = MOST_PLACED // 2 * queue.STEP.itemsize  # More does not wait, so no call is long.
+_QUEUE_BYTES = (MOST_PLACED - RUN - 1) * queue.STEP.itemsize  # So all of their places fit.
 _RANK_AHEAD = [bare_step(queue.RANK, limit, AHEAD) for limit in range(limits.ITEMS + 1)]
 _stamps = count(1)
 
@@ -52,8 +53,12 @@ class Habit(Placing[HabitParameters]):
         return xxh3_64_hexdigest(prior_for(params.prior, domain).prefix)[:12]
 
     def rank(self, context: Context, moment: Moment, limit: int) -> Ranking:
-        limit, is_now = min(limit, limits.ITEMS), moment == "now"
-        space = self._take(step(context, queue.RANK, limit, NOW) if is_now else _RANK_AHEAD[limit])
+        limit = limit if limit < limits.ITEMS else limits.ITEMS
+        space = self._take(
+            step(context, context.local, context.signals, queue.RANK, limit, NOW)
+            if moment == "now"
+            else _RANK_AHEAD[limit]
+        )
         listed = space.listed[0]
         slots, scores = space.slots[:listed].tolist(), space.scores[:listed].tolist()
         probabilities = space.probabilities[:listed].tolist()
@@ -74,10 +79,20 @@ class Habit(Placing[HabitParameters]):
         self._places, self._next = places, queue.PLACE_NOW if moment == "now" else queue.PLACE_AHEAD
 
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
-        self._queue += step(context, kind, slot + 1, self._next, duration)
+        local, signals = context.local, context.signals
+        self._queue += step(context, local, signals, kind, slot + 1, self._next, duration)
         self._next = 0
         if len(self._queue) > _QUEUE_BYTES:
             self._take(b"")
+
+    def learn_run(self, events: Iterable[tuple[int, Entry, int]]) -> None:
+        option, self._next, packed = self._next, 0, [self._queue]
+        for slot, at, offset in events:
+            kind, local = KINDS[at.direction], at.time + offset * 60
+            placed = option if kind == SELECTED else 0
+            packed.append(step(at, local, at.context, kind, slot + 1, placed, at.duration))
+        self._queue = b"".join(packed)
+        self.flush()
 
     def learn_late(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
         self._next = queue.LATE
@@ -102,7 +117,7 @@ class Habit(Placing[HabitParameters]):
 
     def explain(self, context: Context, slots: list[int]) -> list[list[str]]:
         def look(nets: Array, state: bytearray, signals: dict[str, str]) -> Record:
-            question = step(replace(context, signals=signals), queue.RANK, 1, NOW)
+            question = step(context, context.local, signals, queue.RANK, 1, NOW)
             _take_steps(nets, of_thread.space.works, state, 0, 0, question, 0, 0.0)
             return of_thread.space.works[0]
 
@@ -124,7 +139,8 @@ class Habit(Placing[HabitParameters]):
             self._prior.nets, space.works, self._state, self._stamp, after, waiting, at, pace
         ):
             at, shortage = divmod(stop, steps.SHORTAGES)
-            self._state = grown(self._state, shortage)
+            self._state = self._state.copy()  # The blank one is shared.
+            grow(self._state, shortage)
         self._stamp, self._queue = after, b""
         if self._places:
             self._places.positions.extend(space.places[: space.placed[0]])

@@ -12,6 +12,7 @@ from xxhash import xxh32_intdigest
 
 from nextpick.models.habit.features.window import SPAN
 from nextpick.models.predictor import Context
+from nextpick.models.user.entry import Entry
 from nextpick.schemas import limits
 
 DROP, RANK = -1, -2  # A step's kind is that of an event, or one of these.
@@ -38,24 +39,29 @@ def signal_codes(signals: dict[str, str]) -> list[tuple[int, int]]:
     return pairs[: limits.SIGNALS]
 
 
-def step(at: Context, kind: int, row: int, option: int, duration: float | None = None) -> bytes:
-    extra = b"".join([_pack_signal(*p) for p in signal_codes(at.signals)]) if at.signals else b""
-    return (
-        _pack(
-            at.time,
-            at.local,
-            nan if at.latitude is None else at.latitude,
-            nan if at.longitude is None else at.longitude,
-            _code(at.wifi) if at.wifi else 0,
-            _code(at.cell) if at.cell else 0,
-            row,
-            kind,
-            -1.0 if duration is None else duration,
-            option,
-            len(extra),
-        )
-        + extra
-    )
+def step(
+    at: Context | Entry,
+    local: float,
+    signals: dict[str, str] | None,
+    kind: int,
+    row: int,
+    option: int = 0,
+    duration: float | None = None,
+) -> bytes:
+    extra = b"".join([_pack_signal(*pair) for pair in signal_codes(signals)]) if signals else b""
+    return _pack(
+        at.time,
+        local,
+        nan if at.latitude is None else at.latitude,
+        nan if at.longitude is None else at.longitude,
+        _code(at.wifi) if at.wifi else 0,
+        _code(at.cell) if at.cell else 0,
+        row,
+        kind,
+        -1.0 if duration is None else duration,
+        option,
+        len(extra),
+    ) + extra  # fmt: skip
 
 
 def bare_step(kind: int, row: int, option: int = 0) -> bytes:

@@ -22,12 +22,14 @@ WIDTH = 16
 Vector = Any
 Array = Any
 Record = Any
+Eight = tuple[Vector, ...]
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _LANE_NUMBERS = _FLOATS([float(lane) for lane in range(WIDTH)])
 _FUSED = ("contract",)
 _MANTISSA = 2.0**23
+_FIRST_EIGHT = np.arange(8)
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -235,28 +237,45 @@ def exp2(x: Vector) -> Vector:
 
 
 @inner
-def add_product(
-    out: Array, left: Array, steps: tuple[int, int], right: Array, rows: int, depth: int
-) -> None:
-    """`out[:rows] += left[:rows, :depth] @ right[:depth]`, with `rows` rounded up to eights.
+def eight_products(
+    sums: Eight, left: Array, start: int, steps: tuple[int, int], right: Array, columns: Any
+) -> Eight:
+    """`sums + left[start : start + 8, columns] @ right[columns]`.
 
     `steps` are the distances between the rows and between the columns of `left`, in elements.
     """
-    down, across = steps
-    for r in range(0, rows, 8):
-        a, b, c, d = load(out, r), load(out, r + 1), load(out, r + 2), load(out, r + 3)
-        e, f, g, h = load(out, r + 4), load(out, r + 5), load(out, r + 6), load(out, r + 7)
-        for i in range(depth):
-            w, at = load(right, i), r * down + i * across
-            a, b = a + w * left.flat[at], b + w * left.flat[at + down]
-            c, d = c + w * left.flat[at + 2 * down], d + w * left.flat[at + 3 * down]
-            e, f = e + w * left.flat[at + 4 * down], f + w * left.flat[at + 5 * down]
-            g, h = g + w * left.flat[at + 6 * down], h + w * left.flat[at + 7 * down]
-        store(out, r, a)
-        store(out, r + 1, b)
-        store(out, r + 2, c)
-        store(out, r + 3, d)
-        store(out, r + 4, e)
-        store(out, r + 5, f)
-        store(out, r + 6, g)
-        store(out, r + 7, h)
+    (a, b, c, d, e, f, g, h), (down, across) = sums, steps
+    for column in columns:
+        w, at = load(right, column), start * down + column * across
+        a, b = a + w * left.flat[at], b + w * left.flat[at + down]
+        c, d = c + w * left.flat[at + 2 * down], d + w * left.flat[at + 3 * down]
+        e, f = e + w * left.flat[at + 4 * down], f + w * left.flat[at + 5 * down]
+        g, h = g + w * left.flat[at + 6 * down], h + w * left.flat[at + 7 * down]
+    return a, b, c, d, e, f, g, h
+
+
+@inner
+def gather(vectors: Array, rows: Array, at: int) -> Eight:
+    """The vectors that `rows` names, from its element `at` on."""
+    return (
+        load(vectors, rows[np.uintp(at)]), load(vectors, rows[np.uintp(at + 1)]),
+        load(vectors, rows[np.uintp(at + 2)]), load(vectors, rows[np.uintp(at + 3)]),
+        load(vectors, rows[np.uintp(at + 4)]), load(vectors, rows[np.uintp(at + 5)]),
+        load(vectors, rows[np.uintp(at + 6)]), load(vectors, rows[np.uintp(at + 7)]),
+    )  # fmt: skip
+
+
+@inner
+def store_eight(out: Array, start: int, vectors: Eight) -> None:
+    for nth in range(8):
+        store(out, start + nth, vectors[nth])
+
+
+@inner
+def add_product(
+    out: Array, left: Array, steps: tuple[int, int], right: Array, rows: int, depth: int
+) -> None:
+    """`out[:rows] += left[:rows, :depth] @ right[:depth]`, with `rows` rounded up to eights."""
+    for start in range(0, rows, 8):
+        sums = gather(out[start:], _FIRST_EIGHT, 0)
+        store_eight(out, start, eight_products(sums, left, start, steps, right, range(depth)))

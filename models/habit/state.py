@@ -4,7 +4,7 @@ It holds `LAYOUT`, the `HEADER`, the window, and the records of transitions, sig
 """
 
 import struct
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -163,25 +163,25 @@ def blank(prior: int, room: Room) -> bytearray:
     return bytearray(LAYOUT + header + bytes(_EVENT_SIZE * MARGIN + int(np.dot(room, sizes))))
 
 
-def grown(state: bytearray, shortage: int) -> bytearray:
-    """A copy with more room for one of `EVENTS`, `TRANSITIONS`, `SIGNALS` and `ROWS`."""
-    if shortage == ROWS:
-        return state + bytes(_MORE_ROWS * _ITEM_SIZE)
-    events, transitions, signals = _ROOM.unpack_from(state, _HEADER_AT + _ROOM_OFFSET)
-    positions, old = events + MARGIN, memoryview(state)
-    end = _WINDOW_AT + _EVENT_SIZE * positions + transitions * _TRANSITION_SIZE
+def grow(buffer: bytearray, shortage: int, start: int = 0) -> None:
+    """Make room for more `EVENTS`, `TRANSITIONS`, `SIGNALS` or `ROWS` in the state at `start`."""
+    room_at, window_at = start + _HEADER_AT + _ROOM_OFFSET, start + _WINDOW_AT
+    events, transitions, signals = _ROOM.unpack_from(buffer, room_at)
+    positions = events + MARGIN
+    end = window_at + _EVENT_SIZE * positions + transitions * _TRANSITION_SIZE
     if shortage == EVENTS:
-        more = max(events, WIDTH)
-        widths = [2] * WIDE_FIELDS + [1] * NARROW_FIELDS
-        ends = [_WINDOW_AT + size * positions for size in accumulate(widths)]
-        events, gaps = events + more, [width * more for width in widths]
+        more, widths = max(events, WIDTH), [2] * WIDE_FIELDS + [1] * NARROW_FIELDS
+        ends = (window_at + size * positions for size in accumulate(widths))
+        gaps = [(at, width * more) for at, width in zip(ends, widths, strict=True)]
+        events += more
     elif shortage == TRANSITIONS:
+        gaps = [(end, _MORE_TRANSITIONS * _TRANSITION_SIZE)]
         transitions += _MORE_TRANSITIONS
-        ends, gaps = [end], [_MORE_TRANSITIONS * _TRANSITION_SIZE]
-    else:
-        ends, gaps = [end + signals * _SIGNAL_SIZE], [_SIGNAL_SIZE]
+    elif shortage == SIGNALS:
+        gaps = [(end + signals * _SIGNAL_SIZE, _SIGNAL_SIZE)]
         signals += 1
-    pieces = zip(pairwise([0, *ends, len(state)]), [*gaps, 0], strict=True)
-    new = bytearray().join(part for (a, b), gap in pieces for part in (old[a:b], bytes(gap)))
-    _ROOM.pack_into(new, _HEADER_AT + _ROOM_OFFSET, events, transitions, signals)
-    return new
+    else:
+        gaps = [(len(buffer), _MORE_ROWS * _ITEM_SIZE)]
+    for at, size in reversed(gaps):
+        buffer[at:at] = bytes(size)
+    _ROOM.pack_into(buffer, room_at, events, transitions, signals)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import json
 
-from nextpick.models.habit.simd import Array, array_at, shift
+from nextpick.models.habit.simd import Array, array_at
 from nextpick.models.jit import inner
 from nextpick.models.user.items import NO_SLOT, Packed
 
@@ -71,7 +71,7 @@ def open_body(body: Array) -> Body:
 
 @inner
 def find(body: Body, name: Array) -> int:
-    """The place among the candidates of a name, which is given as JSON."""
+    """The slot of a name, which is given as JSON."""
     for place in range(len(body.recent)):
         slot = body.recent[place]
         start, left = body.starts[slot], len(name)
@@ -79,14 +79,16 @@ def find(body: Body, name: Array) -> int:
             while left and body.names[start + left - 1] == name[left - 1]:  # Ends differ most.
                 left -= 1
             if not left:
-                return place
+                return int(slot)
     return NO_SLOT
 
 
 @inner
-def touch(body: Body, place: int, time: float) -> None:
-    slot = body.recent[place]
+def touch(body: Body, slot: int, time: float) -> None:
     body.counts[slot] += 1
     body.times[slot] = time
-    shift(body.recent, 0, place)
-    body.recent[0] = slot
+    moved = slot
+    for place in range(len(body.recent)):
+        body.recent[place], moved = moved, int(body.recent[place])
+        if moved == slot:
+            return

@@ -17,7 +17,7 @@ _SIGNAL_WORDS = SIGNAL.fields["values"][1] // 4  # type: ignore[index]
 
 @inner
 def lessons_size(user: User) -> int:
-    return int(4 * (_HEADER_WORDS + len(user.signals) * _SIGNAL_WORDS + user.headers[0].rows))
+    return int(4 * (_HEADER_WORDS + len(user.signals) * _SIGNAL_WORDS + len(user.items)))
 
 
 @inner

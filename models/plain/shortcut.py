@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Shortcut(Struct, array_like=True, gc=False):
-    signature: int
-    newest: float
-    steps: bytes
-    lessons: bytes
+    count: int = 0  # Of the tail's events.
+    newest: float = 0.0
+    steps: bytearray = bytearray()
+    lessons: bytearray = bytearray()  # It may have room to spare.

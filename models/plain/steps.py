@@ -1,7 +1,4 @@
-"""All that the usual event does to a body, as one compiled call.
-
-A step is one of habit's, followed by its item's name as JSON. Its `row` is the name's length.
-"""
+"""All that the usual event does to a body, as one compiled call."""
 
 import numpy as np
 
@@ -18,7 +15,7 @@ from nextpick.models.plain.marks import is_among, list_marked, open_marks
 from nextpick.models.predictor import SELECTED
 from nextpick.models.user.items import NO_SLOT
 
-ITEM = habit.SHORTAGES - 1  # The shortage of a slot for a new item.
+ITEM, LESSONS = habit.SHORTAGES - 1, habit.SHORTAGES - 2  # Shortages, besides those of habit.
 _STEP_SIZE, _LISTS_AT, _HEADER = STEP.itemsize, lists.LISTS_AT, lists.HEADER
 
 
@@ -55,7 +52,9 @@ def take(
     packed: Array,
     steps: Array,
     at: int,
+    new: int,
     lessons: Array,
+    name: Array,
     marks: Array,
     limit: int,
     shown: Array,
@@ -63,40 +62,37 @@ def take(
     tally: lists.Tally,
     out: Array,
 ) -> int:
-    """Learn the steps from byte `at` on. `lessons`, if there are any, are what they all lead to.
+    """Take habit's steps from byte `at` on. Those before `new` have led to these `lessons` before.
 
-    With a `limit` there is one step. It is scored against `shown`, and `out` gets the new `shown`
-    and then the list as JSON. Returns their size, or 0 if habit lacks items for the list. If it
-    stops, returns minus what habit's `take` would.
+    A step at `new` is given the row of the item that has this `name` as JSON, and `lessons` follow.
+    With a `limit` it is scored against `shown`, and `out` gets the new `shown` and then the list as
+    JSON. Returns their size, or 0 if habit lacks items for the list. If it stops, returns minus
+    what habit's `take` would.
     """
     for byte in range(0, len(packed), 64):
         prefetch(packed, byte)
     work, body = works[0], open_body(packed)
+    user = open_user(body.state)
     while at < len(steps):
         step = array_at(steps, at, (1,), STEP)[0]
-        name_at = at + _STEP_SIZE + step.extra
-        place = find(body, array_at(steps, name_at, (step.row,), np.uint8))
-        if place == NO_SLOT:
-            return -(at * habit.SHORTAGES + ITEM)
-        slot = body.recent[place] + 0
-        shortage = habit.learn(
-            nets, work, body.state, 0, steps, at, slot + 1, pace, len(lessons) == 0
-        )
+        if at == new:
+            step.row = find(body, name) + 1
+            if not step.row or len(lessons) < lessons_size(user):
+                return -(at * habit.SHORTAGES + (LESSONS if step.row else ITEM))
+        assert 0 < step.row <= len(body.times)
+        shortage = habit.learn(nets, work, body.state, 0, steps, at, step.row + 0, pace, at == new)
         if shortage:
             return -(at * habit.SHORTAGES + shortage)
-        touch(body, place, step.time)
-        at = name_at + step.row
-        if limit and step.kind == SELECTED:
-            lists.add_score(shown, slot, events_seen, tally)
-    if len(lessons):
-        assert len(lessons) == lessons_size(open_user(body.state))
-        copy_lessons(open_user(body.state), lessons, True)
+        touch(body, step.row - 1, step.time)
+        at += _STEP_SIZE + step.extra
+        if at >= new:
+            assert len(lessons) >= lessons_size(user)
+            copy_lessons(user, lessons, at == new)
+        if at > new and limit and step.kind == SELECTED:
+            lists.add_score(shown, step.row - 1, events_seen, tally)
     return _publish(nets, work, body, marks, limit, out) if limit else 0
 
 
 @entry
-def note_lessons(packed: Array, out: Array) -> int:
-    """Returns the number of bytes written."""
-    user = open_user(open_body(packed).state)
-    copy_lessons(user, out, False)
-    return lessons_size(user)
+def room_for_lessons(packed: Array) -> int:
+    return lessons_size(open_user(open_body(packed).state))

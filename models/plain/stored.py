@@ -20,7 +20,8 @@ from nextpick.models.user.profile import Profile
 from nextpick.schemas import limits
 
 _FORMAT = bytes([snapshot.FORMAT])
-_MOST_EVENTS = 256  # In a tail, as each id is looked for in it.
+_MOST_EVENTS = 256  # That wait for the journal, as each id is looked for among theirs.
+_ACCELERATION = 24  # LZ4's block is a fifth larger than at 1, and opens in half the time.
 
 
 class StoredDomain(Struct, array_like=True, gc=False):
@@ -37,10 +38,12 @@ class StoredDomain(Struct, array_like=True, gc=False):
     has_calls: bool = False
     marks: bytes = b""
     oldest: float = 0.0  # Of the journal.
+    # A tail that the block has learned, and that the journal takes when the user is next opened.
+    unentered: tuple[int, memoryview] | None = None
 
 
 class Stored(Struct, array_like=True, gc=False):
-    rest: bytes
+    rest: memoryview
     domains: dict[str, StoredDomain] = {}
 
 
@@ -58,24 +61,32 @@ def pack(profile: Profile) -> bytes:
         domain = profile.domains[name]
         marks = marks_of(domain) if domain.running.is_plain and not domain.is_due else None
         if kept.items and marks is not None:
-            block = lz4.block.compress(body.joined(kept.items, kept.models[0]), "fast", True, 2)
+            block = deflated(body.joined(kept.items, kept.models[0]))
             offset = state.offset and state.offset[1]
-            domains[name] = _plain(domain, memoryview(block), marks, profile, offset)
+            domains[name] = _plain(domain, block, marks, profile, offset)
             kept.items, kept.models = None, []
         else:
             domains[name] = StoredDomain(kept.signature)
-    content = encode(Stored(snapshot.pack(state), domains))
+    return sealed(Stored(memoryview(snapshot.pack(state)), domains))
+
+
+def sealed(stored: Stored) -> bytes:
+    content = encode(stored)
     return b"".join((_FORMAT, xxh3_64_digest(content), content))
+
+
+def deflated(whole: bytearray) -> memoryview:
+    return memoryview(lz4.block.compress(whole, "fast", True, _ACCELERATION))
 
 
 def unpack(packed: bytes) -> Stored:
     """Raises `Refusal` for a damaged snapshot, and `NextpickError` for a later release's."""
-    if packed[:1] == b"\2":
-        return Stored(packed)
     content = memoryview(packed)[9:]
     if xxh3_64_digest(content) != packed[1:9]:
+        if packed[:1] == b"\2":
+            return Stored(memoryview(packed))
         raise unreadable()
-    if packed[:1] != _FORMAT:
+    if packed[0] != snapshot.FORMAT:
         snapshot.require_known(packed[0])
     return _decode(content)
 

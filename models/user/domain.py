@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, field
@@ -12,16 +13,18 @@ from nextpick.models.user import lists, rebuild
 from nextpick.models.user.base import Base
 from nextpick.models.user.blobs import Blobs
 from nextpick.models.user.controls import Controls, Gap, hashed
-from nextpick.models.user.entry import Entry
+from nextpick.models.user.entry import KINDS, Entry
 from nextpick.models.user.items import Items, Packed
 from nextpick.models.user.journal import Journal, Placement
-from nextpick.models.user.learned import KINDS, Learned, context_of
+from nextpick.models.user.learned import Learned, context_of
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event, Request, Situation
 from nextpick.schemas.records import Suggestion
 
 # Called for each new selection in order, before any model has seen it.
 Observer = Callable[["Domain", Event, Context], None]
+# Called in its place for a run of events, with their slots.
+RunObserver = Callable[["Domain", list[Event], list[int]], None]
 
 
 class Outcome(IntEnum):
@@ -131,8 +134,7 @@ class Domain:
                 self._unsettle(True)
             return Outcome.BEYOND if placement == Placement.BEYOND else Outcome.REPEAT
         if defer:
-            self.unsettled, self.credit = self.unsettled + 1, self.credit + rebuild.LATE_CREDIT
-            self._blobs.touched = True
+            self._defer(1)
         context = context_of(entry, offset)
         is_late = entry.time < self.learned.last.time
         if observe and not is_late and event.is_selection:
@@ -141,6 +143,30 @@ class Domain:
         if is_late and not defer:
             self._unsettle(True)
         return _LATE if is_late else _IN_ORDER
+
+    def add_run(
+        self,
+        events: list[Event],
+        offsets_of: Callable[[list[Entry]], list[int]],
+        observe: RunObserver | None,
+        defer: bool,
+    ) -> bool:
+        """As `add` for each, if all are plainly new. Returns whether they were."""
+        entries, is_settled = list(map(Entry.of, events)), not (self.unsettled or self.is_due)
+        if self.controls or not (defer or (is_settled and self.learned.takes_at_once(entries))):
+            return False
+        if not self.journal.is_followed_by(entries):
+            return False
+        offsets = offsets_of(entries)
+        self.journal.add_run(entries, self._blobs, self._bounds)
+        if defer:
+            self._defer(len(entries))
+        else:
+            self.learned.learn_run(entries, offsets, observe and partial(observe, self, events))
+        self.events_seen, self._edits = self.events_seen + len(entries), self._edits + 1
+        if not self.has_calls and any(entry.direction for entry in entries):
+            self.has_calls, self.learned.is_counted = True, False
+        return True
 
     def take(self, entry: Entry, context: Context | None) -> None:
         """Count an event that has entered the journal. With a `context`, the models learn it."""
@@ -271,6 +297,11 @@ class Domain:
 
     def _replayed(self) -> int:
         return min(self.journal.size, self._bounds.events)
+
+    def _defer(self, count: int) -> None:
+        self.unsettled += count
+        self.credit += count * rebuild.LATE_CREDIT
+        self._blobs.touched = True
 
     def _unsettle(self, is_late: bool) -> None:
         self.unsettled += is_late

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nextpick.models.predictor import INCOMING, MISSED, SELECTED
 from nextpick.models.user.blobs import encode
 from nextpick.schemas import limits
 from nextpick.schemas.events import Event
@@ -14,6 +15,8 @@ from nextpick.schemas.records import Direction
 # How an entry relates to a user's format 1 state: not at all, recovered from it, or recovered
 # and since received again.
 NATIVE, RECOVERED, CONFIRMED = range(3)
+
+KINDS = {None: SELECTED, "outgoing": SELECTED, "incoming": INCOMING, "missed": MISSED}
 
 Key = tuple[float, float, str, str, str]
 Tail = tuple[int, bytes]  # So many entries, one after another.
@@ -69,6 +72,11 @@ _decode = msgspec.msgpack.Decoder(list[Entry]).decode
 
 def decoded(tail: Tail) -> list[Entry]:
     return _decode(as_array(tail))
+
+
+def packed_ids(tail: Tail) -> bytes:
+    """Each as MessagePack."""
+    return b"".join([encode(entry.id) for entry in decoded(tail) if entry.id is not None])
 
 
 def as_array(tail: Tail) -> bytes:

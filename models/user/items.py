@@ -2,6 +2,7 @@
 
 import struct
 from array import array
+from collections import Counter
 
 import numpy as np
 
@@ -63,6 +64,14 @@ class Items:
         self.times[slot] = time
         self.recent.remove(slot)
         self.recent.insert(0, slot)
+
+    def touch_all(self, slots: list[int], times: list[float]) -> None:
+        """As `touch` for each."""
+        latest = dict(zip(slots, times, strict=True))
+        for slot, count in Counter(slots).items():
+            self.counts[slot] += count
+            self.times[slot] = latest[slot]
+        self.recent[:] = dict.fromkeys(slots[::-1] + self.recent)
 
     def touch_late(self, slot: int, time: float) -> None:
         self.counts[slot] += 1

@@ -4,6 +4,7 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from math import floor, inf
+from operator import attrgetter, lt
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +21,7 @@ from nextpick.models.user.entry import (
     is_copy,
     is_export_of,
     merge,
+    packed_ids,
 )
 from nextpick.schemas import limits
 
@@ -48,6 +50,7 @@ class _Segment(Struct, array_like=True, gc=False):
     span: tuple[float, float]
 
 
+_stamps = attrgetter("stamps")
 _entries = msgspec.msgpack.Decoder(list[Entry])
 _index = msgspec.msgpack.Decoder(list[_Segment])
 
@@ -85,6 +88,16 @@ class Journal(Struct, array_like=True, gc=False):
             self._trim(blobs, bounds)
         return placement
 
+    def is_followed_by(self, entries: list[Entry]) -> bool:
+        """Whether it is certain that `add_run` may take them."""
+        times = [max(self.newest, self.last_stamp), *[entry.time for entry in entries]]
+        if not all(map(lt, times, times[1:])) or any(map(_stamps, entries)):
+            return False
+        ids = [encode(entry.id) for entry in entries if entry.id is not None]
+        if ids and times[1] - limits.RETRY_SECONDS <= self.last_closed_stamp:
+            return False
+        return len(set(ids)) == len(ids) and not any(map(self.open.__contains__, ids))
+
     def add_run(self, entries: list[Entry], blobs: Blobs, bounds: Bounds) -> None:
         """As `add` for each. They have no stamps, are no repeats, and are each the latest."""
         at = 0
@@ -111,8 +124,7 @@ class Journal(Struct, array_like=True, gc=False):
         return self.open_size - self.saved[0], bytes(self.open[self.saved[1] :])
 
     def open_ids(self) -> bytes:
-        """The ids in the open segment, each as MessagePack."""
-        return b"".join([encode(e.id) for e in self._open_entries() if e.id is not None])
+        return packed_ids((self.open_size, bytes(self.open)))
 
     def entries(self, blobs: Blobs, bounds: Bounds) -> list[Entry]:
         held = self._all(blobs)[-bounds.events :]

@@ -1,16 +1,15 @@
 """What the models have made of a domain's events. All of it can be made again from the journal."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from nextpick.models.placing import Placing
 from nextpick.models.popularity import FIRST_ITEMS
-from nextpick.models.predictor import INCOMING, MISSED, SELECTED, Context, Predictor
-from nextpick.models.registry import Model
-from nextpick.models.user.entry import Entry
+from nextpick.models.predictor import Context, Predictor
+from nextpick.models.registry import BASELINE, Model
+from nextpick.models.user.entry import KINDS, Entry
 from nextpick.models.user.items import NO_SLOT, Items
 from nextpick.schemas import limits
-
-KINDS = {None: SELECTED, "outgoing": SELECTED, "incoming": INCOMING, "missed": MISSED}
 
 
 def context_of(entry: Entry, offset: int) -> Context:
@@ -57,6 +56,37 @@ class Learned:
                 items.touch(slot, context.time)
         if not is_late:
             self.last = context
+
+    def takes_at_once(self, entries: list[Entry]) -> bool:
+        """Whether `learn_run` may be given these. `mru` has nothing to learn."""
+        if not all(isinstance(p, Placing) or n == BASELINE for n, p in self.predictors.items()):
+            return False
+        items, new = self.items, {entry.item for entry in entries} - self.items.slots.keys()
+        fits = len(items.recent) == len(items.names) <= limits.ITEMS - len(new)
+        return fits and "" not in new and entries[0].time >= self.last.time
+
+    def learn_run(
+        self,
+        entries: list[Entry],
+        offsets: list[int],
+        observe: Callable[[list[int]], None] | None = None,
+    ) -> None:
+        """As `learn` for each. They are in order, and have these offsets from UTC.
+
+        `observe` is given their slots, before any is learned. New items have no count yet.
+        """
+        items, names = self.items, [entry.item for entry in entries]
+        for name in dict.fromkeys(names):
+            if name not in items.slots:
+                self.is_counted &= items.add(name) >= FIRST_ITEMS
+        slots = list(map(items.slots.__getitem__, names))
+        if observe:
+            observe(slots)
+        for predictor in self.predictors.values():
+            if isinstance(predictor, Placing):
+                predictor.learn_run(zip(slots, entries, offsets, strict=True))
+        items.touch_all(slots, [entry.time for entry in entries])
+        self.last = context_of(entries[-1], offsets[-1])
 
     def drop(self, slot: int) -> None:
         for predictor in self.predictors.values():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -11,8 +11,8 @@ from nextpick.models.popularity import FIRST_ITEMS, Popularity, TakenUp
 from nextpick.models.predictor import Context, Moment
 from nextpick.models.user import lists, unseen
 from nextpick.models.user.blobs import Blobs
-from nextpick.models.user.domain import Domain, DomainState, Observer, Outcome
-from nextpick.models.user.entry import Tail, decoded
+from nextpick.models.user.domain import Domain, DomainState, Observer, Outcome, RunObserver
+from nextpick.models.user.entry import Entry, Tail, decoded
 from nextpick.models.user.items import NO_SLOT
 from nextpick.models.user.learned import context_of
 from nextpick.schemas import limits
@@ -115,6 +115,15 @@ class Profile:
         domain = self.domains.get(event.domain) or self.domain(event.domain)
         return domain.add(event, self._offset_of(event.time, event.offset), observe, defer)
 
+    def add_run(
+        self, events: list[Event], observe: RunObserver | None = None, defer: bool = False
+    ) -> bool:
+        """As `add` for each of up to `RUN` events, if that can be done at once. Says if it was."""
+        domain, first = self.domains.get(events[0].domain), events[0].time
+        if not domain or first <= self.forgotten or len({event.domain for event in events}) > 1:
+            return False
+        return domain.add_run(events, self._offsets_of, observe, defer)
+
     def tails(self) -> dict[str, Tail]:
         """The events since the journals' marks: all that has changed, unless `blobs.touched`."""
         return {name: tail for name, d in self.domains.items() if (tail := d.journal.tail())[0]}
@@ -124,9 +133,7 @@ class Profile:
         domain, entries = self.domain(name), decoded(tail)
         if usual := entries[:learned]:
             domain.journal.add_run(usual, self.blobs, self.config.bounds)
-            if given := next((each for each in reversed(usual) if each.offset is not None), None):
-                self._offset_of(given.time, given.offset)
-            domain.skip(usual, context_of(usual[-1], self._usual_offset(usual[-1].time)))
+            domain.skip(usual, context_of(usual[-1], self._offsets_of(usual)[-1]))
         for entry in entries[learned:]:
             domain.journal.add(entry, self.blobs, self.config.bounds)
             domain.take(entry, context_of(entry, self._offset_of(entry.time, entry.offset)))
@@ -180,16 +187,7 @@ class Profile:
         """The list to show after a learned event, for whenever the user looks next."""
         domain = self.domains[event.domain]
         items = domain.suggest(domain.last, "ahead", self.config.list_length)
-        return prediction(
-            self.user,
-            domain.name,
-            domain.running,
-            domain.events_seen,
-            event.time,
-            "event",
-            origin,
-            items,
-        )
+        return prediction(self.user, domain, event.time, "event", origin, items)
 
     def reply(
         self, request: Request, origin: str, popularity: Popularity | None = None
@@ -210,16 +208,7 @@ class Profile:
             slots = [domain.items.find(entry.item) for entry in items]
         if request.explain and moment == "now":
             lists.explain(domain.predictors[domain.served], context, items)
-        reply = prediction(
-            self.user,
-            domain.name,
-            domain.running,
-            domain.events_seen,
-            request.time,
-            "request",
-            origin,
-            items,
-        )
+        reply = prediction(self.user, domain, request.time, "request", origin, items)
         reply.request_id = request.id or origin
         return reply, query, slots
 
@@ -246,6 +235,12 @@ class Profile:
                 self.blobs.touched = True  # `resume` takes one domain after another.
         return given
 
+    def _offsets_of(self, run: list[Entry]) -> list[int]:
+        last = run[-1]
+        if last.offset is not None and len({entry.offset for entry in run}) == 1:
+            return [self._offset_of(last.time, last.offset)] * len(run)
+        return [self._offset_of(entry.time, entry.offset) for entry in run]
+
     def _local_offset(self, at: Situation) -> int:
         return self._usual_offset(at.time) if at.offset is None else at.offset
 
@@ -253,17 +248,26 @@ class Profile:
         return self._offset[1] if self._offset else self.config.zone_offset(time)
 
 
+class Listing(Protocol):
+    """A domain, as a prediction describes it."""
+
+    name: str
+    running: Running
+
+    @property
+    def events_seen(self) -> int: ...
+
+
 def prediction(
     user: str,
-    domain: str,
-    running: Running,
-    events_seen: int,
+    domain: Listing,
     time: float,
     trigger: Literal["event", "request"],
     origin: str,
     items: list[Suggestion],
 ) -> Prediction:
+    running = domain.running
     return Prediction(
-        user, domain, running.model, datetime.fromtimestamp(time, UTC), trigger, origin,
-        events_seen, items, None, running.prior, running.variant,
+        user, domain.name, running.model, datetime.fromtimestamp(time, UTC), trigger, origin,
+        domain.events_seen, items, None, running.prior, running.variant,
     )  # fmt: skip

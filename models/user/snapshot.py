@@ -7,7 +7,7 @@ from nextpick.models.user.blobs import Blobs, compress, decompress, encode, unre
 from nextpick.models.user.profile import Profile, ProfileState
 from nextpick.schemas.errors import NextpickError
 
-FORMAT = 3
+FORMAT = 4
 
 _decode = msgspec.msgpack.Decoder(ProfileState).decode
 _decode_whole = msgspec.msgpack.Decoder(tuple[bytes, dict[int, bytes], float]).decode
@@ -18,7 +18,7 @@ def pack(state: ProfileState) -> bytes:
     return bytes([FORMAT]) + compress(encode(state))
 
 
-def unpack(snapshot: bytes) -> ProfileState:
+def unpack(snapshot: bytes | memoryview) -> ProfileState:
     """Raises `Refusal` for a damaged snapshot, and `NextpickError` for a later release's."""
     content = decompress(memoryview(snapshot)[1:])
     require_known(snapshot[0])

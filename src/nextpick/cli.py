@@ -12,6 +12,8 @@ import click
 from nextpick import commands
 from nextpick.schemas.errors import NextpickError
 
+_MALLOC = {"hugetlb": 1, "top_pad": 2**24, "mmap_threshold": 2**25, "trim_threshold": 2**28}
+
 
 class Commands(click.Group):
     """Each module of `nextpick.commands` defines the click command of the same name."""
@@ -38,7 +40,21 @@ def cli() -> None:
     """
 
 
+def _restart_with_tuned_allocator() -> None:
+    """A worker passes megabytes through memory each second, which fresh, small pages make slow.
+
+    glibc reads these settings only as a process starts. One's own `GLIBC_TUNABLES` is left alone.
+    """
+    arguments = sys.argv[1:]
+    is_worker = arguments[:1] == ["worker"] and sys.orig_argv[-len(arguments) :] == arguments
+    if is_worker and sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
+        tunables = ":".join(f"glibc.malloc.{name}={value}" for name, value in _MALLOC.items())
+        os.environ["GLIBC_TUNABLES"] = tunables
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
 def main() -> None:
+    _restart_with_tuned_allocator()
     # Work is spread over processes, so numpy's threads would only compete.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")

@@ -78,10 +78,7 @@ class PartitionContext:
         """The list for whenever the user looks next."""
         query: Query = domain.learned.last, "ahead", self.config.list_length, None
         items, slots = domain.listing(*query)
-        running, seen = domain.running, domain.events_seen
-        self.publish(
-            prediction(user.name, domain.name, running, seen, time, "event", record.origin, items)
-        )
+        self.publish(prediction(user.name, domain, time, "event", record.origin, items))
         user.head.shown[domain.name] = self.metrics.scoreboard.shown(domain, query, items, slots)
         if user.profile.domains:
             self.users.changed(user, record.arrival)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import msgspec
 
+from nextpick.models.placing import RUN
 from nextpick.models.user import export
 from nextpick.models.user.domain import Outcome
 from nextpick.models.user.profile import Profile
@@ -84,13 +85,22 @@ def _add(
             export.take_back(profile, line)
             context.users.has_erased = True
     records: list[Usage | Call] = [*parcel.usage, *parcel.calls]
-    for count, given in enumerate(records, 1):
-        try:
-            outcomes[profile.add(normaliser.event(given, arrival), defer=True)] += 1
-        except Refusal as refusal:
-            refused[refusal.reason] += 1
-        if count % 64 == 0:
-            yield
+    for start in range(0, len(records), RUN):
+        events = []
+        for given in records[start : start + RUN]:
+            try:
+                events.append(normaliser.event(given, arrival))
+            except Refusal as refusal:
+                refused[refusal.reason] += 1
+        if events and profile.add_run(events, defer=True):
+            outcomes[Outcome.IN_ORDER] += len(events)
+        else:
+            for event in events:
+                try:
+                    outcomes[profile.add(event, defer=True)] += 1
+                except Refusal as refusal:
+                    refused[refusal.reason] += 1
+        yield
     receipt.learned = outcomes[Outcome.IN_ORDER] + outcomes[Outcome.LATE]
     receipt.repeated, receipt.beyond = outcomes[Outcome.REPEAT], outcomes[Outcome.BEYOND]
 

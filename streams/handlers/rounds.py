@@ -19,9 +19,6 @@ Round = dict[str, tuple[Event, Received]]  # By user.
 
 
 def learn_round(events: Round, context: PartitionContext) -> Steps:
-    """It empties `events`."""
-    if not events:
-        return None
     try:
         found = context.users.find_all(events)
     except Refusal as refusal:  # One of them is unreadable.
@@ -30,11 +27,9 @@ def learn_round(events: Round, context: PartitionContext) -> Steps:
                 yield from learn_round({name: (event, record)}, context)
             else:
                 context.reject(record, refusal, record.value)
-        return events.clear()
-    _learn_usual(found, events, context)
-    if events:
-        yield from _learn_others(found, events, context)
-        events.clear()
+        return
+    if others := _learn_usual(found, events, context):
+        yield from _learn_others(found, others, context)
 
 
 def _learn_others(found: dict[str, User], events: Round, context: PartitionContext) -> Steps:
@@ -53,32 +48,31 @@ def _learn_others(found: dict[str, User], events: Round, context: PartitionConte
     users.close_busy(others)
 
 
-def _learn_usual(users: dict[str, User], events: Round, context: PartitionContext) -> None:
-    """Learn the events that are usual, and take them out of the round."""
-    ready = []
+def _learn_usual(users: dict[str, User], events: Round, context: PartitionContext) -> Round:
+    """Learn the events that are usual, and return the others."""
+    ready, metrics, cached = [], context.metrics, context.users.cached
     for name, user in users.items():
         event = events[name][0]
-        if (domain := user.plain(event.domain)) and domain.admit(event):
-            ready.append((user, domain))
+        if (domain := user.plain(event.domain)) and (admitted := domain.admit(event)):
+            ready.append((user, domain, admitted))
     if not ready:
-        return
-    learned, tally_of = [], context.metrics.scoreboard.tally
-    for user, domain in ready:
-        tally = tally_of(domain.name, domain.running, user.sampled)
-        if (listed := domain.learn(user.head.shown, tally)) is not None:
-            learned.append((user, domain, listed, *events.pop(user.name)))
+        return events
+    learned, board = [], metrics.scoreboard
+    for user, domain, (entry, step) in ready:
+        tally = board.tally(domain.name, domain.running, user.sampled)
+        if (listed := domain.learn(entry, step, tally, user.name in cached)) is not None:
+            learned.append((user, domain, listed))
             if domain.running.trial:
-                count_for_trial(user, domain.running, learned[-1][3], tally)
-    lists, metrics = [], context.metrics
-    for user, domain, listed, event, record in learned:
-        metrics.events[metrics.scoreboard.label(event.domain)] += 1
+                count_for_trial(user, domain.running, events[user.name][0], tally)
+    lists, others, changed = [], events.copy(), []
+    for user, domain, listed in learned:
+        event, record = others.pop(user.name)
+        metrics.events[board.label(domain.name)] += 1
+        changed.append((user, record.arrival))
         if listed:
             items: Any = Raw(listed)
-            made = prediction(
-                event.user, event.domain, domain.running, domain.events_seen, event.time, "event",
-                record.origin, items,
-            )  # fmt: skip
-            lists.append((event.user.encode(), encode(made)))
+            made = prediction(user.name, domain, event.time, "event", record.origin, items)
+            lists.append((user.name.encode(), encode(made)))
             continue
         try:
             context.publish_ahead(user, user.profile.domains[event.domain], event.time, record)
@@ -86,5 +80,6 @@ def _learn_usual(users: dict[str, User], events: Round, context: PartitionContex
             context.reject(record, refusal, record.value)
     context.outbox.add_all(context.topics.predictions, context.number, lists)
     metrics.predictions += len(lists)
-    for user, _, _, _, record in learned:
-        context.users.changed(user, record.arrival)
+    for user, arrival in changed:
+        context.users.changed(user, arrival)
+    return others

@@ -47,16 +47,22 @@ class PartitionedTable(faust.Table[bytes, bytes]):
         return self.data
 
     @cached_property
-    def _opening(self) -> asyncio.Lock:
+    def _turns(self) -> asyncio.Lock:
         return asyncio.Lock()
 
-    async def open_partition(self, partition: int, *, empty: bool = False) -> Store:
-        """Opening waits for the disk in the event loop, so requests get a turn between two."""
-        async with self._opening:
+    async def turn(self) -> None:
+        """Opening and closing hold up the event loop, so requests get a turn between two.
+
+        On a full disk, RocksDB takes a second to close.
+        """
+        async with self._turns:
             await asyncio.sleep(0.003)
-            if empty:
-                self.delete_partition(partition)
-            return Store(self._rocksdb._db_for_partition(partition))
+
+    async def open_partition(self, partition: int, *, empty: bool = False) -> Store:
+        await self.turn()
+        if empty:
+            self.delete_partition(partition)
+        return Store(self._rocksdb._db_for_partition(partition))
 
     def close_partition(self, partition: int) -> None:
         if (database := self._rocksdb._dbs.pop(partition, None)) is not None:

@@ -15,7 +15,7 @@ from msgspec import Struct
 from nextpick.models.plain.shortcut import Shortcut
 from nextpick.models.popularity import TAKEN_UP
 from nextpick.models.user import snapshot
-from nextpick.models.user.blobs import unreadable
+from nextpick.models.user.blobs import encode, unreadable
 from nextpick.models.user.entry import Entry, Tail
 from nextpick.schemas.events import Event
 from nextpick.schemas.records import Direction
@@ -25,11 +25,11 @@ HEAD, SNAPSHOT, BLOB = b"h", b"s", b"j"  # A key is one of these, then the user'
 USER_KINDS = HEAD, SNAPSHOT, BLOB, TAKEN_UP  # All that moves with a user. The head sorts first.
 PART_BYTES = 900_000  # A snapshot is cut to fit Kafka's records.
 
-_FORMAT = bytes([snapshot.FORMAT])
+_scratch = bytearray([snapshot.FORMAT])
 
 
 class Head(Struct, array_like=True, gc=False):
-    """Fields go by position, so a new one comes last, with a default. Times are epoch seconds."""
+    """Fields go by position, and `shortcuts` stays last. Times are epoch seconds."""
 
     active: float = 0.0  # The arrival of the user's latest input.
     forgotten: float = 0.0
@@ -48,12 +48,14 @@ class Head(Struct, array_like=True, gc=False):
 
 
 class _Head2(Struct, array_like=True):
+    """Or of format 3, whose shortcuts are of no use."""
+
     active: float
     forgotten: float
     placement: int | None
     user: str
     parts: int
-    tail: list[tuple[str, Tail]]
+    tail: list[tuple[str, Tail]] | dict[str, Tail]
     shown: Any
     scores: dict[str, Scores] | None
 
@@ -80,21 +82,28 @@ class _Head1(Struct, array_like=True):
     tail: list[_Event1]
 
 
-_encode = msgspec.msgpack.Encoder().encode
+_encode_into = msgspec.msgpack.Encoder().encode_into
 _decode = msgspec.msgpack.Decoder(Head).decode
 _decode2 = msgspec.msgpack.Decoder(_Head2).decode
 _decode1 = msgspec.msgpack.Decoder(_Head1).decode
 
 
-def encode_head(head: Head) -> bytes:
-    return _FORMAT + _encode(head)
+def encode_head(head: Head) -> tuple[bytes, bytes]:
+    """For the changelog, and with the shortcuts for RocksDB."""
+    shortcuts, head.shortcuts = head.shortcuts, {}
+    _encode_into(head, _scratch, 1)  # A new buffer would grow, and be copied, several times.
+    logged, head.shortcuts = bytes(_scratch), shortcuts
+    if not shortcuts:
+        return logged, logged
+    _encode_into(shortcuts, _scratch, len(logged) - 1)
+    return logged, bytes(_scratch)
 
 
 def decode_head(stored: bytes) -> Head:
     """Raises `Refusal`. A head of format 1 has no `placement`, and only its tail names the user."""
     try:
         if stored[0] == snapshot.FORMAT:
-            return _decode(stored[1:])
+            return _decode(memoryview(stored)[1:])
         if stored[0] >= 0x80:  # Format 1 began with MessagePack's mark of an array.
             return _from_format1(_decode1(stored))
         snapshot.require_known(stored[0])
@@ -102,14 +111,14 @@ def decode_head(stored: bytes) -> Head:
     except (ValueError, IndexError):
         raise unreadable() from None
     fields = old.active, old.forgotten, old.placement, old.user, old.parts
-    return Head(*fields, dict(old.tail), {}, old.scores)
+    return Head(*fields, dict(old.tail), old.shown if stored[0] == 3 else {}, old.scores)
 
 
 def _from_format1(old: _Head1) -> Head:
     head = Head(old.active / 1000, old.forgotten / 1000, None, "", old.parts)
     for event in (Event(**msgspec.structs.asdict(each)) for each in old.tail):
         count, entries = head.tail.get(event.domain, (0, b""))
-        head.tail[event.domain] = count + 1, entries + _encode(Entry.of(event))
+        head.tail[event.domain] = count + 1, entries + encode(Entry.of(event))
         head.user = event.user
     return head
 

@@ -50,6 +50,7 @@ def open_database(path: Path) -> rocksdict.Rdict:
     options.set_compression_type(rocksdict.DBCompressionType.none())  # Snapshots come compressed.
     options.set_memtable_prefix_bloom_ratio(0.02)
     options.set_memtable_whole_key_filtering(True)
+    options.set_level_zero_file_num_compaction_trigger(8)  # Each file spans all of the keys.
     options.set_keep_log_file_num(2)
     unlogged = rocksdict.WriteOptions()
     # The changelog is the write-ahead log.
@@ -74,6 +75,10 @@ class Store:
         except Exception as error:
             raise StoreFailure(str(error)) from None
         return value
+
+    def get_all(self, keys: list[bytes]) -> list[bytes | None]:
+        with _rocksdb():
+            return list(map(self._database.get, keys))
 
     def scan(self, start: bytes, end: bytes, count: int) -> list[tuple[bytes, bytes]]:
         """Up to `count` entries from `start` on, before `end`."""

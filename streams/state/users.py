@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from nextpick.models.config import ModelConfig
-from nextpick.models.plain.stored import is_plain
+from nextpick.models.plain.stored import is_plain, unpack
 from nextpick.models.popularity import Popularity
 from nextpick.schemas.errors import Refusal
 from nextpick.streams.monitoring.metrics import Metrics
@@ -16,6 +16,7 @@ from nextpick.streams.state.layout import (
     Head,
     decode_head,
     encode_head,
+    part_key,
     user_key,
 )
 from nextpick.streams.state.popularity import TableRecords
@@ -35,7 +36,7 @@ class Users:
         self._store = store
         self._config = config
         self._metrics = metrics
-        self._missed: set[int] = set()
+        self._missed: set[bytes] = set()  # Keys, which name nobody once they are erased.
         self._held: list[User] = []
         self._changed: dict[bytes, User] = {}
         self._waiting: dict[bytes, bytes | None] = {}
@@ -47,11 +48,7 @@ class Users:
 
     def find(self, name: str) -> User | None:
         """The stored user, opened, if there is one. Raises `Refusal` if they are unreadable."""
-        if user := self.cached.get(name):  # As `find_all` would, for half the cost.
-            self.cached.move_to_end(name)
-            self._metrics.cache_hits += 1
-        else:
-            user = self.find_all([name]).get(name)
+        user = self.find_all([name]).get(name)
         return user if user and user.profile else None
 
     def find_all(self, names: Collection[str]) -> dict[str, User]:
@@ -65,13 +62,12 @@ class Users:
                 found[name] = held[0]
             else:
                 missing.append(name)
+        self._metrics.cache_hits += len(found)
         if missing:
-            for user in self._load(missing):
-                found[user.name] = user
-                if self._admits(user.name):
-                    self._cache(user)
-        self._metrics.cache_hits += len(names) - len(missing)
-        self._metrics.cache_misses += len(missing)
+            found |= (loaded := self._load(missing))
+            self._metrics.cache_misses += len(missing)
+            for user in self._admitted(list(loaded.values())):
+                self._cache(user)
         return found
 
     def get(self, name: str) -> User:
@@ -79,7 +75,8 @@ class Users:
         return self.find(name) or self.new(name)
 
     def new(self, name: str) -> User:
-        return User(name, user_key(name), Head(), self._config, self._read)
+        config = self._config
+        return User(name, user_key(name), Head(), config.samples(name), config, self._read)
 
     def changed(self, user: User, arrival: float) -> None:
         if arrival > user.head.active:
@@ -154,36 +151,36 @@ class Users:
                     self._erase(key)
                     if head.forgotten:
                         remains = Head(forgotten=head.forgotten, placement=head.placement)
-                        self._waiting[stored_key] = encode_head(remains)
+                        self._waiting[stored_key] = encode_head(remains)[0]
                     self._metrics.expired_users += 1
                     expired.add(key)
         for name in [name for name, user in self.cached.items() if user.key in expired]:
             del self.cached[name]
         return len(heads) < limit
 
-    def _load(self, names: list[str]) -> list[User]:
-        keys, config, read = list(map(user_key, names)), self._config, self._read
-        heads = zip(names, keys, [read(HEAD + key) for key in keys], strict=True)
-        users = [
-            User(name, key, decode_head(head), config, read) for name, key, head in heads if head
-        ]
-        for user in users:
-            user.fetch()
+    def _load(self, names: list[str]) -> dict[str, User]:
+        keys, config, read, users = list(map(user_key, names)), self._config, self._read, {}
+        heads = self._read_all([HEAD + key for key in keys])
+        snapshots = self._read_all([part_key(key, 0) for key in keys])
+        for name, key, stored, snapshot in zip(names, keys, heads, snapshots, strict=True):
+            if stored:
+                head = decode_head(stored)
+                is_whole = head.parts == 1 and head.placement is not None
+                fetched = unpack(snapshot or b"") if is_whole else None
+                users[name] = User(name, key, head, config.samples(name), config, read, fetched)
         return users
 
-    def _admits(self, name: str) -> bool:
+    def _admitted(self, users: list[User]) -> list[User]:
         """A full cache takes only a user who has been missed lately.
 
         Most are not seen again before they would leave it, and only make all memory cold.
         """
-        if len(self.cached) < self.capacity:
-            return True
-        if (code := hash(name)) in self._missed:
-            return True
+        room = max(self.capacity - len(self.cached), 0)
+        again = [user for user in users[room:] if user.key in self._missed]
         if len(self._missed) >= self.capacity:
             self._missed.clear()
-        self._missed.add(code)
-        return False
+        self._missed.update([user.key for user in users[room:]])
+        return users[:room] + again
 
     def _save_and_close(self, user: User) -> None:
         user.save(self._waiting, self._logged)
@@ -203,6 +200,11 @@ class Users:
         if key in self._in_flight:
             return self._in_flight[key]
         return self._store.get(key)
+
+    def _read_all(self, keys: list[bytes]) -> list[bytes | None]:
+        if self._waiting.keys().isdisjoint(keys) and self._in_flight.keys().isdisjoint(keys):
+            return self._store.get_all(keys)
+        return list(map(self._read, keys))
 
     def _erase(self, key: bytes) -> None:
         self._changed.pop(key, None)

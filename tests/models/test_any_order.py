@@ -130,7 +130,8 @@ def test_history_that_follows_live_events_is_settled_by_the_next_one():
     ids=["reversed", "shuffled", "swapped in pairs", "old between live"],
 )
 def test_no_lateness_replays_more_than_a_fixed_number_of_events_for_each(order, monkeypatch):
-    calls, learn = [], Learned.learn
+    calls, learn, learn_run = [], Learned.learn, Learned.learn_run
+    monkeypatch.setattr(Learned, "learn_run", lambda *run: calls.extend(run[1]) or learn_run(*run))
     monkeypatch.setattr(Learned, "learn", lambda *given: calls.append(0) or learn(*given))
     fed(order([event(n) for n in range(4000)]))
     assert 4000 < len(calls) < 14 * 4000

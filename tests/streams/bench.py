@@ -14,15 +14,10 @@ from nextpick.streams.monitoring.exposition import Exposition
 from nextpick.streams.monitoring.metrics import Metrics, Status
 from nextpick.streams.state.position import Position
 from nextpick.streams.state.users import Users
-from tests.rig import T0
+from tests.rig import T0, Table
 
 TOPICS = Topics.under("t")
 NOW = T0 + 10**8
-
-
-class Table(dict):
-    def scan(self, start, end, count):
-        return sorted((key, value) for key, value in self.items() if start <= key < end)[:count]
 
 
 class Bench:

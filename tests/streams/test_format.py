@@ -4,6 +4,7 @@ format1.json is one partition's changelog, in base64, with what its user must be
 is synthetic, ran all ten models, hid an app, and has events in the tail. format2.json is the same
 user after more events, with signals and every kind of control, beside a forgotten one.
 format3.json has the same synthetic user with plain domains, a pin, a hidden item and tails.
+format4.json is that user as RocksDB has them: with shortcuts, and events that wait for the journal.
 """
 
 import base64
@@ -23,10 +24,10 @@ from nextpick.schemas.records import Usage
 from nextpick.schemas.transfer import parcels
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.metrics import Metrics
-from nextpick.streams.state.layout import HEAD, user_key
+from nextpick.streams.state.layout import HEAD, decode_head, user_key
 from nextpick.streams.state.position import POSITION, Position
 from nextpick.streams.state.users import Users
-from tests.rig import T0, usage
+from tests.rig import T0, Table, usage
 from tests.streams.bench import TOPICS, Bench
 
 HERE = Path(__file__).parent
@@ -47,7 +48,7 @@ def test_the_position_opens():
 @pytest.mark.parametrize("model", FIXTURE["lists"])
 def test_each_model_opens_whole(model):
     config = ModelConfig(Serving((model,)), Tuning(prior=(str(HERE / "format1.prior"),)))
-    user = Users(TABLE, config, 1, Metrics(Scoreboard(7, ()))).get("user0")
+    user = Users(Table(TABLE), config, 1, Metrics(Scoreboard(7, ()))).get("user0")
     assert user.head.tail
     for domain, expected in FIXTURE["lists"][model].items():
         reply = user.profile.reply(Request("user0", domain, FIXTURE["time"]), "")
@@ -131,8 +132,9 @@ def test_format_2_opens_whole():
     assert bench.events(usage("gone", 0, "a"))[0]["reason"] == "forgotten"
 
 
-def test_format_3_opens_whole():
-    fixture = json.loads((HERE / "format3.json").read_text())
+@pytest.mark.parametrize("name", ["format3", "format4"])
+def test_plain_domains_open_whole(name):
+    fixture = json.loads((HERE / f"{name}.json").read_text())
     bench = opened("habit", decoded(fixture["table"]))
     for topic, event, expected in fixture["next"]:
         (listed,) = bench.take(getattr(TOPICS, topic), event)
@@ -140,3 +142,11 @@ def test_format_3_opens_whole():
         scores = {entry["item"]: entry["score"] for entry in listed["items"]}
         assert scores == pytest.approx(expected["items"], abs=1e-3)
     assert len(list(export.lines(bench.users.get("user0").profile))) == fixture["lines"]
+
+
+def test_the_shortcuts_of_format_3_are_left_out():
+    key = HEAD + user_key("user0")
+    stored = decoded(json.loads((HERE / "format3.json").read_text())["table"])[key]
+    *fields, _ = msgspec.msgpack.decode(stored[1:])
+    local = msgspec.msgpack.encode([*fields, {"app": [2**63, 1.5, b"steps", b"lessons"]}])
+    assert decode_head(stored[:1] + local) == decode_head(stored)

@@ -1,8 +1,11 @@
 """The usual event, taken on the stored bytes, gives what a `Profile` gives."""
 
+import gc
 import json
 import random
+import weakref
 from collections import defaultdict
+from itertools import groupby
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -11,14 +14,15 @@ from hypothesis import strategies as st
 
 from nextpick.models.config import ModelConfig
 from nextpick.models.plain.domain import PlainDomain
+from nextpick.models.plain.stored import unpack
 from nextpick.models.settings import History, Serving, Variants
 from nextpick.schemas import limits
 from nextpick.streams.agents import take
 from nextpick.streams.handlers.context import Received
 from nextpick.streams.state.layout import HEAD, SNAPSHOT, decode_head, user_key
 from nextpick.streams.state.users import Users
-from tests.rig import call, contents, stored_profile, usage
-from tests.streams.bench import NOW, TOPICS, Bench, Table
+from tests.rig import Table, call, contents, stored_profile, usage
+from tests.streams.bench import NOW, TOPICS, Bench
 
 USERS = ["u0", "u1", "u2"]
 NAMES = [f"app{n}" for n in range(44)] + ['a"b', "a\\b", "a\nb", "é\u2028😀", "\0", "b", "\r"]
@@ -142,6 +146,73 @@ def test_shortcuts_stay_out_of_the_changelog():
     bench, key = established(), HEAD + user_key("u")
     assert decode_head(bench.table[key]).shortcuts
     assert not decode_head(bench.changelog[key]).shortcuts
+
+
+def unentered(bench):
+    stored = unpack(bench.changelog[SNAPSHOT + user_key("u") + bytes(2)]).domains["app"]
+    return stored.unentered[0] if stored.unentered else 0
+
+
+def waiting_for_the_journal():
+    """Its latest snapshot was made without opening the user, and has a new item."""
+    bench = established(40)
+    bench.events([usage("u", 5000 + n, f"rare{n}") for n in range(40)])
+    bench.checkpoint()
+    bench.events(usage("u", 10_000, "org.secret", id="once"))
+    bench.checkpoint()
+    assert unentered(bench) == 1
+    return bench
+
+
+def test_most_snapshots_do_not_open_the_user_and_the_journal_never_falls_far_behind():
+    bench, waiting = established(40), []
+    for n in range(400):
+        bench.events(usage("u", 10**4 + 100 * n, f"app{n % 5}"))
+        bench.checkpoint()
+        waiting.append(unentered(bench))
+    snapshots = [count for count, _ in groupby(waiting)]
+    assert 0 < snapshots.count(0) < len(snapshots) / 2 and max(waiting) < 100
+
+
+def test_an_event_that_waits_for_the_journal_is_known_when_it_comes_again():
+    bench = waiting_for_the_journal()
+    fail_over(bench)
+    assert not bench.events(usage("u", 10_030, "org.secret", id="once"))
+    assert bench.metrics.duplicates == 1
+
+
+def test_an_event_that_waits_for_the_journal_is_erased_and_reaches_another_model():
+    bench = waiting_for_the_journal()
+    other = Bench(config=ModelConfig(Serving(("mru",))), table=bench.changelog)
+    reply = other.command("predict")
+    assert (reply["events_seen"], reply["items"][0]["item"]) == (81, "org.secret")
+    assert bench.command("remove", item="org.secret")["erased"]["events"] == 1
+    bench.checkpoint()
+    assert not any(b"org.secret" in value for value in bench.table.values())
+
+
+def test_a_user_who_is_not_cached_ends_as_one_who_is():
+    benches = [waiting_for_the_journal() for _ in range(2)]
+    benches[0].users.capacity = 0
+    benches[0].users.cached.clear()
+    for bench in benches:
+        for n in range(300):
+            bench.events(usage("u", 20_000 + 50 * n, f"rare{n * n % 47}", context={"c": n % 3}))
+            bench.checkpoint()
+    assert not benches[0].users.cached
+    assert by_user(benches[0]) == by_user(benches[1])
+    assert contents(stored_profile(benches[0].table, "u")) == contents(
+        stored_profile(benches[1].table, "u")
+    )
+
+
+def test_the_cache_of_a_partition_that_was_given_up_is_freed():
+    bench = established(40)
+    assert bench.users.cached
+    users = weakref.ref(bench.users)
+    del bench
+    gc.collect()
+    assert users() is None
 
 
 def test_another_model_rebuilds_a_plain_user_from_the_journal():

@@ -1,11 +1,13 @@
 """Real workers on real Kafka: sharing, restarts, and agreement with the offline code."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from itertools import islice
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -36,6 +38,14 @@ def assert_learned_once(rig, events):
                 offline.learn(event)
         assert contents(stored_profile(table, user)) == contents(offline)
     assert len({found["id"] for found in rig.read("predictions")}) == len(events)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the settings are glibc's")
+@pytest.mark.parametrize("own", [None, "glibc.malloc.perturb=0"])
+def test_the_worker_tunes_the_allocator_unless_the_operator_has(rig, own):
+    env = {name: value for name, value in os.environ.items() if name != "GLIBC_TUNABLES"}
+    worker = rig.worker("--model=mru", env=env | ({"GLIBC_TUNABLES": own} if own else {})).ready()
+    assert (b"hugetlb=1" in Path(f"/proc/{worker.process.pid}/environ").read_bytes()) == (not own)
 
 
 def test_the_worker_creates_topics_with_finite_retention(kafka, tmp_path):

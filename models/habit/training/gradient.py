@@ -6,7 +6,7 @@ import numpy as np
 
 from nextpick.models.habit.features.item_features import BUCKETS, NEW
 from nextpick.models.habit.features.window import BUCKET, ROW, Window
-from nextpick.models.habit.heads import weigh
+from nextpick.models.habit.heads import describe, log_weights
 from nextpick.models.habit.network import ROWS, SHARE_SCALE
 from nextpick.models.habit.simd import (
     WIDTH,
@@ -20,6 +20,7 @@ from nextpick.models.habit.simd import (
     rough_exp2,
     splat,
     store,
+    store_eight,
 )
 from nextpick.models.habit.weights import (
     BLOCKS,
@@ -114,7 +115,9 @@ def _through_votes(
     net: Record, window: Window, voters: int, work: Record, back: Record, gradient: Record
 ) -> None:
     for start in range(0, voters, WIDTH):
-        weigh(net, window, start, work)
+        describe(window, start, work)
+        for lane in range(0, WIDTH, 8):
+            store_eight(back.log_weights, lane, log_weights(net, lane, work))
         events = min(WIDTH, voters - start)
         for lane in range(events):
             row, bucket = (
@@ -122,9 +125,7 @@ def _through_votes(
                 window.narrow[BUCKET, start + lane + 1],
             )
             votes = load(back.votes, row) + load(back.bucket_votes, bucket)
-            growth = rough_exp2(
-                floor(load(work.log_weights, lane))
-            )  # The gradient of `rough_exp2`.
+            growth = rough_exp2(floor(load(back.log_weights, lane)))  # The slope of `rough_exp2`.
             store(back.log_weights, lane, votes * growth * (1 / math.log(2)))
             add(gradient.head_bias, 0, load(back.log_weights, lane))
         add_product(

@@ -30,7 +30,7 @@ class _Recorder(MostRecentlyUsed):
         self.steps: list[bytes] = []
 
     def learn(self, slot: int, kind: int, duration: float | None, context: Context) -> None:
-        self.steps.append(step(context, kind, slot + 1, False, duration)[: STEP.itemsize])
+        self.steps.append(step(context, context.local, None, kind, slot + 1, 0, duration))
 
     def drop(self, slot: int) -> None:
         self.steps.append(bare_step(DROP, slot + 1))
