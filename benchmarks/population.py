@@ -54,7 +54,7 @@ def stored_values(made, number):
     key, placement, values = user_key(name), placement_of(name), {}
     for old, value in template_of(made, number).stored.items():
         if old[:1] == HEAD:
-            value = encode_head(replace(decode_head(value), user=name, placement=placement))[0]
+            value = encode_head(replace(decode_head(value), user=name, placement=placement))
         values[old[:1] + key + old[1 + len(key) :]] = value
     return placement, values
 

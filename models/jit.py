@@ -51,5 +51,10 @@ def entry(function: F) -> F:
 def pinned(function: F, *example: object) -> F:
     """An entry for arguments of the example's types only. It skips the check of their types."""
     dispatcher: Any = function
-    kinds = (_BUFFERS.get(type(value)) or typeof(value) for value in example)
-    return cast(F, dispatcher.compile(tuple(kinds)))
+    return cast(F, dispatcher.compile(tuple(map(_type_of, example))))
+
+
+def _type_of(value: Any) -> Any:
+    if type(value) is tuple:
+        return types.Tuple(tuple(map(_type_of, value)))
+    return _BUFFERS.get(type(value)) or typeof(value)

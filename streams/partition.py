@@ -145,7 +145,7 @@ class Partition:
             users, position = context.users, context.position
             # 1. Freeze the changed users and the position together.
             position.scrubs += users.has_erased
-            changes, stored = users.take_changes()
+            changes = users.take_changes()
             offsets = {topic: at for lane in self.lanes for topic, at in lane.offsets().items()}
             is_due = even_unchanged or started > self._write_by
             if changes or offsets != self.saved_offsets or is_due:
@@ -156,14 +156,13 @@ class Partition:
                 # 2. Deliver all that those records caused.
                 await context.outbox.flush()
                 # 3. Commit both to the changelog, in one transaction.
-                offset = await self._changelog.commit(changes, frozen)
+                offset, written = await self._changelog.commit(changes, frozen)
                 # 4. Copy them to RocksDB.
-                self.store.write(stored, position.mark(offset))
+                self.store.write(changes, position.mark(offset))
                 users.changes_stored()
                 self._is_unsaved = False
                 self.saved_offsets, self._write_by = offsets, started + _QUIET_SECONDS
-                written = sum(map(len, [*changes, *filter(None, changes.values())]))
-                context.metrics.changelog_bytes += written + len(frozen)
+                context.metrics.changelog_bytes += written
                 context.metrics.checkpoint_seconds.observe(time.monotonic() - started)
             self.saved_at = started
             for user in list(self._promised):

@@ -6,7 +6,8 @@ from nextpick.models.habit.network import WORK
 from nextpick.models.habit.simd import aligned
 from nextpick.schemas import limits
 
-_OUT_BYTES = limits.LIST_LENGTH * (6 * limits.ID_LENGTH + 100)  # The longest list, as JSON.
+LIST_BYTES = limits.LIST_LENGTH * (6 * limits.ID_LENGTH + 100)  # The longest list, as JSON.
+_OUT_BYTES = LIST_BYTES + 2**18  # And a head.
 
 
 class Workspace:

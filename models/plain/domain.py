@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Protocol
 
 import lz4.block
-from msgspec import Struct, json
+from msgspec import Raw, Struct, json
 from msgspec.structs import replace
 
 from nextpick.models.config import ModelConfig, Running
@@ -12,13 +12,12 @@ from nextpick.models.habit.prior import prior_for
 from nextpick.models.habit.queue import step
 from nextpick.models.habit.simd import Array, aligned
 from nextpick.models.habit.state import grow
-from nextpick.models.habit.steps import SHORTAGES
 from nextpick.models.habit.weights import NETWORK
 from nextpick.models.habit.workspace import of_thread
 from nextpick.models.jit import pinned
-from nextpick.models.plain import body, steps
-from nextpick.models.plain.shortcut import Shortcut
-from nextpick.models.plain.shown import LISTS_AT, NO_TALLY, Tally
+from nextpick.models.plain import body, head, steps
+from nextpick.models.plain.shown import NO_TALLY, Tally
+from nextpick.models.plain.steps import ALL_TAKEN, Usual
 from nextpick.models.plain.stored import StoredDomain, deflated
 from nextpick.models.popularity import FIRST_ITEMS
 from nextpick.models.user.blobs import encode
@@ -29,23 +28,20 @@ from nextpick.models.user.journal import TRIM_SECONDS
 from nextpick.schemas import limits
 from nextpick.schemas.events import Event
 
-SNAPSHOT_DUE = 2**30
+_NO_EVENT: Usual = b"", b"", b"", 0.0
 
 _as_json, _inflate = json.Encoder().encode, lz4.block.decompress
-_room_for_lessons = pinned(steps.room_for_lessons, bytearray())
 _take = pinned(
-    steps.take, aligned(NETWORK, 0), of_thread.space.works, 0.0, bytearray(), bytearray(), 0, 0,
-    bytearray(), b"", b"", 0, b"", 0, NO_TALLY, bytearray(),
+    steps.take, aligned(NETWORK, 0), of_thread.space.works, 0.0, bytearray(), b"", False, b"", 0,
+    _NO_EVENT, b"", 0, 0, 0, NO_TALLY, bytearray(),
 )  # fmt: skip
 
 
-class Head(Protocol):
-    """What a usual event changes of its user, by domain."""
+class Owner(Protocol):
+    """The domain's user. A usual event gives them a new head."""
 
-    tail: dict[str, Tail]
-    shown: dict[str, bytes]
-    shortcuts: dict[str, Shortcut]
-    rewritten: int  # It becomes `SNAPSHOT_DUE` once the stored body lacks an item of the shortcut.
+    packed_head: bytes
+    is_saved: bool  # Whether that head is the stored one.
 
 
 @lru_cache(1024)
@@ -60,31 +56,17 @@ class PlainDomain(Struct, gc=False):
     running: Running
     config: ModelConfig
     stored: StoredDomain
-    head: Head
-    shortcut: Shortcut
     body: bytearray | None = None
+    events_seen: int = 0  # After the last event that it took.
 
-    @property
-    def events_seen(self) -> int:
-        return self.stored.events_seen + self.shortcut.count
-
-    def catch_up(self) -> bool:
-        """Learn a tail that has no shortcut. Returns False once an event is not usual."""
-        for entry in decoded(self.head.tail[self.name]):
-            admitted = self.admit(entry.event("", self.name))
-            if not admitted or self._take(*admitted, 0, NO_TALLY, True) < 0:
-                return False
-        self.head.shortcuts[self.name] = self.shortcut
-        return True
-
-    def admit(self, event: Event) -> tuple[Entry, bytes] | None:
+    def admit(self, event: Event, arrival: float, owner: Owner) -> Usual | None:
         """If it looks usual, what `learn` takes."""
         stored, time, offset = self.stored, event.time, event.offset
-        if time <= stored.after or time <= self.shortcut.newest or event.stamp or not event.item:
+        if time <= stored.after or event.stamp or not event.item:
             return None
-        if self.shortcut.count >= stored.room or (event.direction and not stored.has_calls):
-            return None
-        if event.id and self._may_be_repeat(event):
+        if (event.direction and not stored.has_calls) or (
+            event.id and self._may_have(event, owner)
+        ):
             return None
         if time - stored.oldest > self.config.bounds.seconds + TRIM_SECONDS:
             return None
@@ -93,93 +75,97 @@ class PlainDomain(Struct, gc=False):
         elif offset != stored.offset:
             return None
         entry, kind = Entry.of(event), KINDS[event.direction]
-        return entry, step(entry, time + offset * 60, event.context, kind, 0, 0, event.duration)
+        packed = step(entry, time + offset * 60, event.context, kind, 0, 0, event.duration)
+        return _as_json(event.item), encode(entry), packed, arrival
 
-    def learn(self, entry: Entry, packed: bytes, tally: Tally, stays: bool) -> bytes | None:
+    def learn(self, usual: Usual, owner: Owner, tally: Tally, stays: bool) -> Raw | None:
         """Score the event against the list shown last, learn it, and show the list for `ahead`.
 
         Returns that as JSON, or empty if habit has not learned of enough items. Returns None, and
-        does nothing, for a new item that may be hidden, counts as popular, or evicts one. Unless
-        the user `stays` in memory the body goes at once, so that the next one reuses its memory.
+        learns nothing, if the event proves not to be usual. Unless the user `stays` in memory the
+        body goes at once, so that the next one reuses its memory.
         """
-        name, head, limit = self.name, self.head, self.config.list_length
-        size = self._take(entry, packed, limit, tally, stays)
-        if size < 0:
-            return None
-        count, entries = head.tail.get(name) or (0, b"")
-        head.tail[name], head.shortcuts[name] = (count + 1, entries + encode(entry)), self.shortcut
-        written, middle = of_thread.space.written[:size], LISTS_AT + 4 * limit
-        head.shown[name] = written[:middle].tobytes()
-        return written[middle:].tobytes()
+        space, stored, running = of_thread.space, self.stored, self.running
+        limit = 0 if tally is NO_TALLY else self.config.list_length
+        whole, at = (self.body, ALL_TAKEN) if self.body else (_inflate(stored.block, -1, True), 0)
+        while True:
+            listed, at, end, self.events_seen = _take(
+                _nets_of(running, self.name), space.works, running.params.adaptation, whole,
+                owner.packed_head, owner.is_saved, self.name.encode(), at, usual, stored.marks,
+                limit, stored.events_seen, stored.room, tally, space.out,
+            )  # fmt: skip
+            if listed >= 0:
+                break
+            if -listed == steps.NO_SHORTCUT and self._catch_up(owner, whole):
+                at, stays = ALL_TAKEN, True
+                self._keep(whole)
+            elif -listed == steps.NEW_ITEM and self._add_item(whole, usual[0], owner, not limit):
+                stays = True
+            elif -listed < steps.UNUSUAL:
+                grow(whole, -listed, body.state_start(whole))
+            else:
+                return None
+        if end:
+            owner.packed_head, owner.is_saved = space.written[at:end].tobytes(), False
+        if stays and not self.body:
+            self._keep(whole)
+        return Raw(space.written[listed:at].tobytes())
 
-    def folded(self, old: StoredDomain) -> StoredDomain:
-        """What takes the place of the `old` stored domain and the tail. It goes on from that."""
-        stored, (count, entries) = self.stored, self.head.tail[self.name]
-        block = deflated(self._inflated())
+    def has_tail(self, owner: Owner) -> bool:
+        """Bring the body up to date, unless some event of the tail is not usual."""
+        return bool(self.body) or self.learn(_NO_EVENT, owner, NO_TALLY, True) is not None
+
+    def folded(self, old: StoredDomain, tail: Tail) -> StoredDomain:
+        """Once it `has_tail`: the stored domain that replaces the `old` one and that tail."""
+        assert self.body
+        stored, (count, entries), events = self.stored, tail, decoded(tail)
         stored.events_seen, stored.room = stored.events_seen + count, stored.room - count
-        stored.after, self.shortcut = self.shortcut.newest, Shortcut()
-        stored.ids += packed_ids((count, entries))
+        stored.after, stored.ids = events[-1].time, stored.ids + packed_ids(events)
         earlier, before = old.unentered or (0, b"")
         unentered = earlier + count, memoryview(b"".join((before, entries)))
-        return replace(stored, block=block, unentered=unentered)
+        return replace(stored, block=deflated(self.body), unentered=unentered)
 
     def fill(self, state: DomainState) -> None:
-        """Put in the models as they now are."""
-        whole = self._inflated()
+        """Put in the models, which are without the tail unless it `has_tail`."""
+        whole = self.body or _inflate(self.stored.block, -1, True)
         state.items = body.items_of(whole)
         state.models = [memoryview(whole)[body.state_start(whole) :].tobytes()]
 
-    def _may_be_repeat(self, event: Event) -> bool:
-        packed, stored = encode(event.id), self.stored
+    def _keep(self, whole: bytearray) -> None:
+        # A view would keep the whole snapshot in memory.
+        self.body, self.stored.block, self.stored.unentered = whole, None, None
+
+    def _may_have(self, event: Event, owner: Owner) -> bool:
+        packed, stored, tails = encode(event.id), self.stored, owner.packed_head
         if event.time <= stored.after_with_id or packed in stored.ids:
             return True
-        count, entries = self.head.tail.get(self.name) or (0, b"")
-        return count == self.shortcut.count and packed in entries  # Else it is one of them.
+        return tails.find(packed, 0, head.start_of(tails)[1]) >= 0
 
-    def _inflated(self) -> bytearray:
-        if not self.body:
-            self._take(None, b"", 0, NO_TALLY, True)
-        assert self.body
-        return self.body
+    def _catch_up(self, owner: Owner, whole: bytearray) -> bool:
+        """Learn a tail that has no shortcut into the body, if all of its events are usual."""
+        before, own = (owner.packed_head, owner.is_saved), (head.TAIL, self.name)
+        sections = {each[:2]: each for each in head.split(owner.packed_head)}
+        tail, again = sections.pop(own)[2:], replace(self, body=whole)
+        _, _, rewritten, active = head.start_of(owner.packed_head)
+        owner.packed_head = head.joined(rewritten, active, sections.values())
+        for entry in decoded(tail):
+            usual = again.admit(entry.event("", self.name), 0.0, owner)
+            if not usual or again.learn(usual, owner, NO_TALLY, True) is None:
+                owner.packed_head, owner.is_saved = before
+                return False
+        owner.is_saved = before[1]
+        return True
 
-    def _take(
-        self, entry: Entry | None, packed: bytes, limit: int, tally: Tally, stays: bool
-    ) -> int:
-        space, stored, shortcut, running = of_thread.space, self.stored, self.shortcut, self.running
-        new, name = len(shortcut.steps), _as_json(entry.item) if entry else b""
-        whole, at = (self.body, new) if self.body else (_inflate(stored.block, -1, True), 0)
-        shortcut.steps += packed
-        while (
-            size := _take(
-                _nets_of(running, self.name), space.works, running.params.adaptation, whole,
-                shortcut.steps, at, new, shortcut.lessons, name, stored.marks, limit,
-                self.head.shown.get(self.name, b""), stored.events_seen + shortcut.count, tally,
-                space.out,
-            )
-        ) < 0:  # fmt: skip
-            at, shortage = divmod(-size, SHORTAGES)
-            if shortage == steps.LESSONS:
-                shortcut.lessons = bytearray(_room_for_lessons(whole))
-            elif shortage != steps.ITEM:
-                grow(whole, shortage, body.state_start(whole))
-            elif entry and self._add_item(whole, entry.item, is_counted=not limit):
-                stays = True
-            else:
-                del shortcut.steps[new:]
-                return -1
-        if entry:
-            shortcut.count, shortcut.newest = shortcut.count + 1, entry.time
-        if stays and not self.body:
-            # A view would keep the whole snapshot in memory.
-            self.body, stored.block, stored.unentered = whole, None, None
-        return size
+    def _add_item(self, whole: bytearray, name: bytes, owner: Owner, is_counted: bool) -> bool:
+        """Not one that may be hidden, counts as popular, or evicts another.
 
-    def _add_item(self, whole: bytearray, name: str, is_counted: bool) -> bool:
-        """The item of an event in a stored tail `is_counted` among the user's first already."""
+        The item of an event in a stored tail `is_counted` among the user's first already.
+        """
         items, least = Items(body.items_of(whole)), 0 if is_counted else FIRST_ITEMS
         if self.stored.marks or not least <= len(items.recent) == len(items.names) < limits.ITEMS:
             return False
-        items.add(name)
+        items.add(json.decode(name))
         whole[:] = body.joined(items.pack(), whole[body.state_start(whole) :])
-        self.head.rewritten = SNAPSHOT_DUE
+        old = owner.packed_head  # The stored body lacks an item of its shortcut from now on.
+        owner.packed_head = head.joined(head.SNAPSHOT_DUE, head.start_of(old)[3], head.split(old))
         return True

@@ -6,19 +6,13 @@ from nextpick.models.habit.network import PLACES
 from nextpick.models.habit.simd import Array, Record
 from nextpick.models.jit import inner
 from nextpick.models.plain.body import Body
+from nextpick.models.plain.head import put
 
 _ITEM, _SCORE, _PROBABILITY, _END = (
     np.frombuffer(text, np.uint8) for text in (b'{"item":', b',"score":', b',"probability":', b"},")
 )
 _PINNED = np.frombuffer(b',"pinned":true', np.uint8)
 _OPEN, _CLOSE, _MINUS, _POINT, _ZERO = b"[]-.0"
-
-
-@inner
-def _put(out: Array, at: int, text: Array) -> int:
-    for nth in range(np.uintp(len(text))):
-        out[np.uintp(at) + nth] = text[nth]
-    return at + len(text)
 
 
 @inner
@@ -43,10 +37,10 @@ def write_list(work: Record, body: Body, pinned: int, out: Array, at: int) -> in
     """Write from byte `at` on, and return the end. There is an item, and `pinned` of them lead."""
     out[at], at = _OPEN, at + 1
     for nth in range(work.listed):
-        slot, at = work.listed_slots[nth], _put(out, at, _ITEM)
-        at = _put(out, at, body.names[body.starts[slot] : body.starts[slot + 1] - 1])
-        at = _put_number(out, _put(out, at, _SCORE), work.listed_scores[nth])
-        at = _put_number(out, _put(out, at, _PROBABILITY), work.listed_probabilities[nth])
-        at = _put(out, _put(out, at, _PINNED) if nth < pinned else at, _END)
+        slot, at = work.listed_slots[nth], put(out, at, _ITEM)
+        at = put(out, at, body.names[body.starts[slot] : body.starts[slot + 1] - 1])
+        at = _put_number(out, put(out, at, _SCORE), work.listed_scores[nth])
+        at = _put_number(out, put(out, at, _PROBABILITY), work.listed_probabilities[nth])
+        at = put(out, put(out, at, _PINNED) if nth < pinned else at, _END)
     out[at - 1] = _CLOSE
     return at

@@ -74,9 +74,9 @@ def decoded(tail: Tail) -> list[Entry]:
     return _decode(as_array(tail))
 
 
-def packed_ids(tail: Tail) -> bytes:
+def packed_ids(entries: list[Entry]) -> bytes:
     """Each as MessagePack."""
-    return b"".join([encode(entry.id) for entry in decoded(tail) if entry.id is not None])
+    return b"".join([encode(entry.id) for entry in entries if entry.id is not None])
 
 
 def as_array(tail: Tail) -> bytes:

@@ -124,7 +124,7 @@ class Journal(Struct, array_like=True, gc=False):
         return self.open_size - self.saved[0], bytes(self.open[self.saved[1] :])
 
     def open_ids(self) -> bytes:
-        return packed_ids((self.open_size, bytes(self.open)))
+        return packed_ids(self._open_entries())
 
     def entries(self, blobs: Blobs, bounds: Bounds) -> list[Entry]:
         held = self._all(blobs)[-bounds.events :]

@@ -128,13 +128,14 @@ class Profile:
         """The events since the journals' marks: all that has changed, unless `blobs.touched`."""
         return {name: tail for name, d in self.domains.items() if (tail := d.journal.tail())[0]}
 
-    def resume(self, name: str, tail: Tail, learned: int) -> None:
-        """Take a domain's events since this state was saved. The models have `learned` so many."""
+    def resume(self, name: str, tail: Tail, is_learned: bool) -> None:
+        """Take a domain's events since this state was saved. If it `is_learned`, all were usual."""
         domain, entries = self.domain(name), decoded(tail)
-        if usual := entries[:learned]:
-            domain.journal.add_run(usual, self.blobs, self.config.bounds)
-            domain.skip(usual, context_of(usual[-1], self._offsets_of(usual)[-1]))
-        for entry in entries[learned:]:
+        if is_learned:
+            domain.journal.add_run(entries, self.blobs, self.config.bounds)
+            domain.skip(entries, context_of(entries[-1], self._offsets_of(entries)[-1]))
+            return
+        for entry in entries:
             domain.journal.add(entry, self.blobs, self.config.bounds)
             domain.take(entry, context_of(entry, self._offset_of(entry.time, entry.offset)))
 

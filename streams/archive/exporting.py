@@ -65,5 +65,5 @@ def all_scores(copies: Copies) -> Iterator[dict[str, Scores]]:
 
 
 def _lines(name: str, key: bytes, records: dict[bytes, bytes]) -> list[Line]:
-    head = decode_head(records.get(HEAD + key, b""))
-    return list(export.lines(User(name, key, head, False, _CONFIG, records.get).profile))
+    user = User(name, key, False, _CONFIG, records.get, records.get(HEAD + key, b""))
+    return list(export.lines(user.profile))

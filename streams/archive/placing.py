@@ -36,7 +36,7 @@ class Placing:
         for partition, key, value in _heads(chunks):
             head = _head(value)
             if head.forgotten and head.placement is None and not head.user:
-                remains = encode_head(Head(forgotten=head.forgotten))[0]
+                remains = encode_head(Head(forgotten=head.forgotten))
                 for home in range(partition % self._step, self._after, self._step):
                     yield home, key, remains
 

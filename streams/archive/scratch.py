@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nextpick.schemas.errors import NextpickError
-from nextpick.streams.state.store import Store, StoreFailure, open_database
+from nextpick.streams.state.store import Store, StoreFailure
 
 Record = tuple[bytes, bytes]
 
@@ -17,8 +17,8 @@ _PAGE = 128
 def scratch() -> Iterator[Store]:
     with TemporaryDirectory(prefix="nextpick-") as folder:
         try:
-            with closing(open_database(Path(folder))) as database:
-                yield Store(database)
+            with closing(Store(Path(folder))) as store:
+                yield store
         except StoreFailure as failure:
             raise NextpickError(
                 f"cannot work in a temporary folder ({failure}): free space, or set TMPDIR"

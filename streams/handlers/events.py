@@ -83,8 +83,8 @@ def _score(
 def count_for_trial(user: User, running: Running, event: Event, tally: shown.Tally) -> None:
     """The event that has just been scored, if it is a selection."""
     if event.is_selection and (positions := tally.latest.tolist())[0] >= 0:
-        held = user.head.scores or {}
-        user.head.scores = scored(held, event.domain, running, positions, event.time)
+        with user.changing_head() as head:
+            head.scores = scored(head.scores or {}, event.domain, running, positions, event.time)
 
 
 def learn_array(parts: list[bytes], record: Received, context: PartitionContext) -> Steps:

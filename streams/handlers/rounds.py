@@ -6,8 +6,6 @@ than the whole way of one event after another.
 
 from typing import Any
 
-from msgspec import Raw
-
 from nextpick.models.user.profile import prediction
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event
@@ -19,15 +17,7 @@ Round = dict[str, tuple[Event, Received]]  # By user.
 
 
 def learn_round(events: Round, context: PartitionContext) -> Steps:
-    try:
-        found = context.users.find_all(events)
-    except Refusal as refusal:  # One of them is unreadable.
-        for name, (event, record) in events.items():
-            if len(events) > 1:
-                yield from learn_round({name: (event, record)}, context)
-            else:
-                context.reject(record, refusal, record.value)
-        return
+    found = context.users.find_all(events)
     if others := _learn_usual(found, events, context):
         yield from _learn_others(found, others, context)
 
@@ -52,25 +42,25 @@ def _learn_usual(users: dict[str, User], events: Round, context: PartitionContex
     """Learn the events that are usual, and return the others."""
     ready, metrics, cached = [], context.metrics, context.users.cached
     for name, user in users.items():
-        event = events[name][0]
-        if (domain := user.plain(event.domain)) and (admitted := domain.admit(event)):
-            ready.append((user, domain, admitted))
+        event, record = events[name]
+        domain = user.plain(event.domain)
+        if domain and (usual := domain.admit(event, record.arrival, user)):
+            ready.append((user, domain, usual))
     if not ready:
         return events
     learned, board = [], metrics.scoreboard
-    for user, domain, (entry, step) in ready:
+    for user, domain, usual in ready:
         tally = board.tally(domain.name, domain.running, user.sampled)
-        if (listed := domain.learn(entry, step, tally, user.name in cached)) is not None:
+        if (listed := domain.learn(usual, user, tally, user.name in cached)) is not None:
             learned.append((user, domain, listed))
             if domain.running.trial:
                 count_for_trial(user, domain.running, events[user.name][0], tally)
-    lists, others, changed = [], events.copy(), []
+    lists, others = [], events.copy()
     for user, domain, listed in learned:
         event, record = others.pop(user.name)
         metrics.events[board.label(domain.name)] += 1
-        changed.append((user, record.arrival))
         if listed:
-            items: Any = Raw(listed)
+            items: Any = listed
             made = prediction(user.name, domain, event.time, "event", record.origin, items)
             lists.append((user.name.encode(), encode(made)))
             continue
@@ -80,6 +70,5 @@ def _learn_usual(users: dict[str, User], events: Round, context: PartitionContex
             context.reject(record, refusal, record.value)
     context.outbox.add_all(context.topics.predictions, context.number, lists)
     metrics.predictions += len(lists)
-    for user, arrival in changed:
-        context.users.changed(user, arrival)
+    context.users.learned([user for user, _, _ in learned])
     return others

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -23,7 +23,7 @@ from nextpick.streams.kafka.connection import consuming, producing
 from nextpick.streams.kafka.outbox import Outbox
 from nextpick.streams.kafka.settings import Connection
 from nextpick.streams.kafka.topics import Layout, placement_of
-from nextpick.streams.state.layout import HEAD, decode_head
+from nextpick.streams.state.layout import HEAD, decode_head, logged
 from nextpick.streams.state.position import POSITION, Position
 from nextpick.streams.state.store import Changes, Store
 
@@ -63,20 +63,21 @@ class Changelog:
         async with producing(connection, transactional_id=owner) as producer:
             yield cls(connection, layout, partition, producer)
 
-    async def commit(self, changes: Changes, position: bytes) -> int:
-        """Write all or nothing, and return the position's offset. Raises once fenced."""
+    async def commit(self, changes: Changes, position: bytes) -> tuple[int, int]:
+        """All or nothing. Returns the position's offset, and the bytes. Raises once fenced."""
         try:
             await self._producer.begin_transaction()
-            records = [*changes.items(), (POSITION, position)]
+            records, size = [*changes.items(), (POSITION, position)], 0
             for start in range(0, len(records), 256):
-                some = records[start : start + 256]
+                some = [(key, logged(key, value)) for key, value in records[start : start + 256]]
+                size += sum(map(len, filter(None, chain.from_iterable(some))))
                 self._outbox.add_all(self._at.topic, self._at.partition, some, self._headers)
                 await asyncio.sleep(0)
             await self._outbox.flush()
             await self._producer.commit_transaction()
         except AssertionError:  # How aiokafka says that the producer failed a moment ago.
             raise KafkaError("the transaction cannot go on") from None
-        return self._outbox.last_offset
+        return self._outbox.last_offset, size
 
     async def restore(
         self, open_store: Callable[..., Awaitable[Store]], on_progress: Callable[[], None]

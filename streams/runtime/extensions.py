@@ -20,7 +20,7 @@ from faust.tables.manager import TableManager
 from faust.transport.conductor import Conductor
 from faust.types import ServiceT
 
-from nextpick.streams.state.store import Store, open_database
+from nextpick.streams.state.store import Store
 
 
 class BatchConductor(Conductor):
@@ -32,8 +32,8 @@ class BatchConductor(Conductor):
 
 
 class _RocksDB(rocksdb.Store):
-    def _open_for_partition(self, partition: int) -> Any:
-        return open_database(self.partition_path(partition))
+    def _open_for_partition(self, partition: int) -> Store:
+        return Store(self.partition_path(partition))
 
 
 class PartitionedTable(faust.Table[bytes, bytes]):
@@ -62,12 +62,12 @@ class PartitionedTable(faust.Table[bytes, bytes]):
         await self.turn()
         if empty:
             self.delete_partition(partition)
-        return Store(self._rocksdb._db_for_partition(partition))
+        store: Store = self._rocksdb._db_for_partition(partition)
+        return store
 
     def close_partition(self, partition: int) -> None:
-        if (database := self._rocksdb._dbs.pop(partition, None)) is not None:
-            with suppress(Exception):  # A failed flush loses only what the changelog has.
-                database.close()
+        if store := self._rocksdb._dbs.pop(partition, None):
+            store.close()
 
     def delete_partition(self, partition: int) -> None:
         self.close_partition(partition)

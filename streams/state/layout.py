@@ -6,13 +6,15 @@ closed segments are blobs. Keys hold a hash of the user id, so that a tombstone 
 it erased.
 """
 
+import struct
 from hashlib import blake2b
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from nextpick.models.plain.shortcut import Shortcut
+from nextpick.models.plain import head as packing
+from nextpick.models.plain.head import ABOUT, SHORTCUT, SHOWN, TAIL
 from nextpick.models.popularity import TAKEN_UP
 from nextpick.models.user import snapshot
 from nextpick.models.user.blobs import encode, unreadable
@@ -25,11 +27,9 @@ HEAD, SNAPSHOT, BLOB = b"h", b"s", b"j"  # A key is one of these, then the user'
 USER_KINDS = HEAD, SNAPSHOT, BLOB, TAKEN_UP  # All that moves with a user. The head sorts first.
 PART_BYTES = 900_000  # A snapshot is cut to fit Kafka's records.
 
-_scratch = bytearray([snapshot.FORMAT])
 
-
-class Head(Struct, array_like=True, gc=False):
-    """Fields go by position, and `shortcuts` stays last. Times are epoch seconds."""
+class Head(Struct, gc=False):
+    """`models/plain/head.py` says how it is stored. Times are epoch seconds."""
 
     active: float = 0.0  # The arrival of the user's latest input.
     forgotten: float = 0.0
@@ -39,12 +39,20 @@ class Head(Struct, array_like=True, gc=False):
     tail: dict[str, Tail] = {}  # This and the other dictionaries are by domain.
     shown: dict[str, bytes] = {}
     scores: dict[str, Scores] | None = None  # Once the user has been in a trial.
-    rewritten: int = 0  # The bytes of tails that have been stored since the snapshot.
-    shortcuts: dict[str, Shortcut] = {}  # Never in the changelog, whose bytes they would double.
+    rewritten: int = 0
+    shortcuts: dict[str, tuple[int, bytes]] = {}  # Each is of a whole tail.
 
     @property
     def holds_data(self) -> bool:
         return bool(self.parts or self.tail)
+
+
+class _About(Struct, array_like=True, gc=False):
+    forgotten: float
+    placement: int | None
+    user: str
+    parts: int
+    scores: dict[str, Scores] | None
 
 
 class _Head2(Struct, array_like=True):
@@ -82,36 +90,51 @@ class _Head1(Struct, array_like=True):
     tail: list[_Event1]
 
 
-_encode_into = msgspec.msgpack.Encoder().encode_into
-_decode = msgspec.msgpack.Decoder(Head).decode
+_decode_about = msgspec.msgpack.Decoder(_About).decode
 _decode2 = msgspec.msgpack.Decoder(_Head2).decode
 _decode1 = msgspec.msgpack.Decoder(_Head1).decode
 
 
-def encode_head(head: Head) -> tuple[bytes, bytes]:
-    """For the changelog, and with the shortcuts for RocksDB."""
-    shortcuts, head.shortcuts = head.shortcuts, {}
-    _encode_into(head, _scratch, 1)  # A new buffer would grow, and be copied, several times.
-    logged, head.shortcuts = bytes(_scratch), shortcuts
-    if not shortcuts:
-        return logged, logged
-    _encode_into(shortcuts, _scratch, len(logged) - 1)
-    return logged, bytes(_scratch)
+def encode_head(head: Head) -> bytes:
+    about = _About(head.forgotten, head.placement, head.user, head.parts, head.scores)
+    sections = [(ABOUT, "", 0, encode(about))]
+    sections += [(SHOWN, domain, 0, lists) for domain, lists in head.shown.items()]
+    for kind, parts in ((TAIL, head.tail), (SHORTCUT, head.shortcuts)):
+        sections += [(kind, domain, *part) for domain, part in parts.items()]
+    return packing.joined(head.rewritten, head.active, sections)
 
 
 def decode_head(stored: bytes) -> Head:
     """Raises `Refusal`. A head of format 1 has no `placement`, and only its tail names the user."""
     try:
         if stored[0] == snapshot.FORMAT:
-            return _decode(memoryview(stored)[1:])
+            return _from_sections(stored)
         if stored[0] >= 0x80:  # Format 1 began with MessagePack's mark of an array.
             return _from_format1(_decode1(stored))
         snapshot.require_known(stored[0])
         old = _decode2(stored[1:])
-    except (ValueError, IndexError):
+    except (ValueError, IndexError, struct.error):
         raise unreadable() from None
     fields = old.active, old.forgotten, old.placement, old.user, old.parts
     return Head(*fields, dict(old.tail), old.shown if stored[0] == 3 else {}, old.scores)
+
+
+def logged(key: bytes, value: bytes | None) -> bytes | None:
+    """A changed value, as the changelog gets it."""
+    return value[: packing.start_of(value)[1]] if value and key[:1] == HEAD else value
+
+
+def _from_sections(stored: bytes) -> Head:
+    first, *sections = packing.split(stored)
+    (*_, rewritten, active), about = packing.start_of(stored), _decode_about(first[3])
+    fields = about.forgotten, about.placement, about.user, about.parts
+    head = Head(active, *fields, {}, {}, about.scores, rewritten)
+    for kind, domain, number, content in sections:
+        if kind == SHOWN:
+            head.shown[domain] = content
+        else:
+            (head.tail if kind == TAIL else head.shortcuts)[domain] = number, content
+    return head
 
 
 def _from_format1(old: _Head1) -> Head:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from nextpick.models.config import ModelConfig
-from nextpick.models.plain.stored import is_plain, unpack
+from nextpick.models.plain.stored import is_plain
 from nextpick.models.popularity import Popularity
 from nextpick.schemas.errors import Refusal
 from nextpick.streams.monitoring.metrics import Metrics
@@ -40,7 +40,6 @@ class Users:
         self._held: list[User] = []
         self._changed: dict[bytes, User] = {}
         self._waiting: dict[bytes, bytes | None] = {}
-        self._logged: dict[bytes, bytes | None] = {}  # The heads as the changelog gets them.
         self._in_flight: Changes = {}
         self._sweep_from = HEAD
         records = TableRecords(store, self._read, lambda: (self._in_flight, self._waiting))
@@ -52,7 +51,7 @@ class Users:
         return user if user and user.profile else None
 
     def find_all(self, names: Collection[str]) -> dict[str, User]:
-        """Those that are stored. Raises `Refusal`, and keeps none, if any is unreadable."""
+        """Those that are stored."""
         found, missing, cached = {}, [], self.cached
         for name in names:
             if user := cached.get(name):
@@ -76,20 +75,24 @@ class Users:
 
     def new(self, name: str) -> User:
         config = self._config
-        return User(name, user_key(name), Head(), config.samples(name), config, self._read)
+        return User(name, user_key(name), config.samples(name), config, self._read)
 
     def changed(self, user: User, arrival: float) -> None:
-        if arrival > user.head.active:
-            user.head.active = arrival
-        if user.is_open:
-            if user.profile.is_uncounted:
-                self.popularity.count(user.key, user.profile.taken_up())
-        elif user.name not in self.cached:
-            user.save(self._waiting, self._logged)
-            return
+        profile, head = user.profile, user.head
+        head.active = max(head.active, arrival)
+        if profile.is_uncounted:
+            self.popularity.count(user.key, profile.taken_up())
         if user.key not in self._changed:
             self._changed[user.key] = user
             self._cache(user)
+
+    def learned(self, users: Iterable[User]) -> None:
+        """As `changed`, after a usual event for each."""
+        for user in users:
+            if user.name in self.cached:
+                self._changed[user.key] = user
+            else:
+                user.save(self._waiting)
 
     @contextmanager
     def holding(self, *users: User) -> Iterator[None]:
@@ -124,14 +127,12 @@ class Users:
                 self._save_and_close(user)
             yield
 
-    def take_changes(self) -> tuple[Changes, Changes]:
-        """For the changelog, and for RocksDB. They have the same keys."""
+    def take_changes(self) -> Changes:
         for user in self._changed.values():
             self._save_and_close(user)
         self._changed.clear()
-        logged, self._logged = self._waiting | self._logged, {}
         self._in_flight, self._waiting, self.has_erased = self._waiting, {}, False
-        return logged, self._in_flight
+        return self._in_flight
 
     def changes_stored(self) -> None:
         self._in_flight = {}
@@ -151,7 +152,7 @@ class Users:
                     self._erase(key)
                     if head.forgotten:
                         remains = Head(forgotten=head.forgotten, placement=head.placement)
-                        self._waiting[stored_key] = encode_head(remains)[0]
+                        self._waiting[stored_key] = encode_head(remains)
                     self._metrics.expired_users += 1
                     expired.add(key)
         for name in [name for name, user in self.cached.items() if user.key in expired]:
@@ -159,16 +160,14 @@ class Users:
         return len(heads) < limit
 
     def _load(self, names: list[str]) -> dict[str, User]:
-        keys, config, read, users = list(map(user_key, names)), self._config, self._read, {}
+        keys, config, read = list(map(user_key, names)), self._config, self._read
         heads = self._read_all([HEAD + key for key in keys])
         snapshots = self._read_all([part_key(key, 0) for key in keys])
-        for name, key, stored, snapshot in zip(names, keys, heads, snapshots, strict=True):
-            if stored:
-                head = decode_head(stored)
-                is_whole = head.parts == 1 and head.placement is not None
-                fetched = unpack(snapshot or b"") if is_whole else None
-                users[name] = User(name, key, head, config.samples(name), config, read, fetched)
-        return users
+        return {
+            name: User(name, key, config.samples(name), config, read, head, snapshot)
+            for name, key, head, snapshot in zip(names, keys, heads, snapshots, strict=True)
+            if head
+        }
 
     def _admitted(self, users: list[User]) -> list[User]:
         """A full cache takes only a user who has been missed lately.
@@ -183,7 +182,7 @@ class Users:
         return users[:room] + again
 
     def _save_and_close(self, user: User) -> None:
-        user.save(self._waiting, self._logged)
+        user.save(self._waiting)
         if user.is_open and user not in self._held:
             user.close()
 
@@ -192,7 +191,7 @@ class Users:
         while len(self.cached) > self.capacity:
             _, evicted = self.cached.popitem(last=False)
             if self._changed.pop(evicted.key, None):
-                evicted.save(self._waiting, self._logged)
+                evicted.save(self._waiting)
 
     def _read(self, key: bytes) -> bytes | None:
         if key in self._waiting:
@@ -209,7 +208,6 @@ class Users:
     def _erase(self, key: bytes) -> None:
         self._changed.pop(key, None)
         self.popularity.count(key, {})
-        self._logged.pop(HEAD + key, None)
         self._waiting[HEAD + key], self.has_erased = None, True
         for kind in (SNAPSHOT, BLOB):
             stored = self._store.scan(kind + key, kind + key + b"\xff" * 5, 2**31)

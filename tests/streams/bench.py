@@ -12,6 +12,7 @@ from nextpick.streams.kafka.topics import Layout, Topics
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.exposition import Exposition
 from nextpick.streams.monitoring.metrics import Metrics, Status
+from nextpick.streams.state.layout import logged
 from nextpick.streams.state.position import Position
 from nextpick.streams.state.users import Users
 from tests.rig import T0, Table
@@ -67,9 +68,10 @@ class Bench:
         return self.take(TOPICS.commands, value, arrival=arrival)[-1]
 
     def checkpoint(self):
-        logged, stored = self.users.take_changes()
-        self.written += sum(len(key) + len(value or b"") for key, value in logged.items())
-        for table, changes in ((self.changelog, logged), (self.table, stored)):
+        stored = self.users.take_changes()
+        sent = {key: logged(key, value) for key, value in stored.items()}
+        self.written += sum(len(key) + len(value or b"") for key, value in sent.items())
+        for table, changes in ((self.changelog, sent), (self.table, stored)):
             for key, value in changes.items():
                 table[key] = value
                 if value is None:

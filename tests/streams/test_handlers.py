@@ -134,7 +134,7 @@ def test_a_user_too_large_for_one_kafka_record_is_stored_whole_and_erased_whole(
     assert stored_snapshot(bench.table, "u", bench.config) == whole
     bench.take(TOPICS.commands, {"user": "u", "timestamp": T0, "command": "forget"})
     bench.checkpoint()
-    assert sum(len(value or b"") for value in bench.table.values()) < 40
+    assert sum(len(value or b"") for value in bench.table.values()) < 50
 
 
 def test_one_rule_for_the_spelling_of_a_user():

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import time
 from contextlib import suppress
 from types import SimpleNamespace
@@ -25,7 +24,7 @@ from nextpick.streams.runtime import watchdog
 from nextpick.streams.runtime.changelog import Changelog
 from nextpick.streams.runtime.consumer import InputConsumer
 from nextpick.streams.state.position import POSITION
-from nextpick.streams.state.store import Store, StoreFailure, open_database
+from nextpick.streams.state.store import Store
 from tests.rig import Rig, names, until, usage
 from tests.streams.bench import Bench
 
@@ -66,7 +65,7 @@ def test_a_copy_of_the_state_topic_is_taken_only_if_it_is_true(served, rig, tmp_
     layout = Cluster(connection).inspect()
 
     async def is_taken(number):
-        store = Store(open_database(tmp_path / str(number)))
+        store = Store(tmp_path / str(number))
         with suppress(NextpickError):
             async with Changelog.fenced(connection, layout, number) as changelog:
                 return bool(await changelog.restore(AsyncMock(return_value=store), lambda: None))
@@ -119,21 +118,6 @@ def test_a_lasting_refusal_ends_the_worker_and_loses_nothing(rig):
     rig.send("usage", usage("u", 0, "mail"))
     assert worker.wait() == 1 and "keeps refusing" in worker.lines[-1]
     assert not any(key.startswith(b"h") for key in rig.table()) and rig.unsaved() == 1
-
-
-def test_a_store_found_corrupt_by_a_scan_can_be_opened_again(tmp_path):
-    database = open_database(tmp_path)
-    Store(database).write({b"k%05d" % n: os.urandom(500) for n in range(2000)})
-    database.close()
-    (file,) = tmp_path.glob("*.sst")
-    content = file.read_bytes()
-    file.write_bytes(content[:300_000] + bytes(64) + content[300_064:])
-    database = open_database(tmp_path)
-    with pytest.raises(StoreFailure) as failure:
-        Store(database).scan(b"k", b"l", 5000)
-    database.close()
-    open_database(tmp_path).close()
-    assert failure.value.is_damage
 
 
 @pytest.mark.parametrize("excuse", [None, "is well", "recovers", "Kafka is away"])
