@@ -109,7 +109,7 @@ def take(
     Returns where in `space` the list's JSON begins, where it ends and the new head begins, where
     that ends, and `events_seen` with the tail. If it stops, returns minus the cause, and then `at`.
     """
-    for byte in range(0, len(packed), 64):
+    for byte in range(0, len(packed) * (at == ALL_TAKEN), 64):
         prefetch(packed, byte)
     head = array_at(stored_head, 0, (len(stored_head),), np.uint8)
     out = array_at(space, 0, (len(space),), np.uint8)

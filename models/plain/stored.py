@@ -21,7 +21,7 @@ from nextpick.schemas import limits
 
 _FORMAT = bytes([snapshot.FORMAT])
 _MOST_EVENTS = 256  # That wait for the journal, as each id is looked for among theirs.
-_ACCELERATION = 24  # LZ4's block is a fifth larger than at 1, and opens in half the time.
+_ACCELERATION = 60  # LZ4's block is a quarter larger than at 1, and opens in under half the time.
 
 
 class StoredDomain(Struct, array_like=True, gc=False):

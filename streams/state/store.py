@@ -92,9 +92,10 @@ class Store:
         unlogged.disable_wal = True  # type: ignore[method-assign, assignment]
         with _rocksdb():
             self._rest = rocksdict.Rdict(str(path), _options(), {_HEADS: _options()})
-            self._rest.set_write_options(unlogged)
             self._heads = self._rest.get_column_family(_HEADS)
-            self._handles = {HEAD: self._rest.get_column_family_handle(_HEADS)}
+            self._families = self._heads, self._rest
+            for family in self._families:
+                family.set_write_options(unlogged)
         try:
             self.holds_erased = self.get(_ERASED) is not None
             self._scrubs = mark.scrubs if (mark := self.mark()) else 0
@@ -103,9 +104,8 @@ class Store:
             raise
 
     def close(self) -> None:
-        """The files stay locked while anything refers to a column family. This raises nothing."""
-        self._handles.clear()
-        for family in (self._heads, self._rest):
+        """This raises nothing."""
+        for family in self._families:
             with suppress(Exception):  # A failed flush loses only what the changelog has.
                 family.close()
 
@@ -127,26 +127,28 @@ class Store:
     def mark(self) -> Mark | None:
         """The two families reach the disk at different times, so this is the earlier one's."""
         with _rocksdb():
-            stored = [family.get(_MARK) for family in (self._heads, self._rest)]
+            stored = [family.get(_MARK) for family in self._families]
         marks = [_decode_mark(each) for each in stored if each]
         return min(marks) if len(marks) == len(stored) else None
 
     def write(self, changes: Changes, mark: Mark | None = None) -> None:
-        """All of it or none."""
-        batch, handles = rocksdict.WriteBatch(raw_mode=True), self._handles
-        for key, value in changes.items():
-            if value is None:
-                batch.delete(key, handles.get(key[:1]))
-            else:
-                batch.put(key, value, handles.get(key[:1]))
-        if mark:
-            if mark.scrubs != self._scrubs:
-                batch.put(_ERASED, b"")
-                self._scrubs, self.holds_erased = mark.scrubs, True
-            for family in (HEAD, b""):
-                batch.put(_MARK, msgspec.json.encode(mark), handles.get(family))
+        """The mark comes last, so a recovery repeats what a fault cut short.
+
+        A batch of RocksDB's would take twice as long, as it copies all values once more.
+        """
         with _rocksdb():
-            self._rest.write(batch)
+            for key, value in changes.items():
+                family = self._heads if key[:1] == HEAD else self._rest
+                if value is None:
+                    family.delete(key)
+                else:
+                    family.put(key, value)
+            if mark:
+                if mark.scrubs != self._scrubs:
+                    self._rest.put(_ERASED, b"")
+                    self._scrubs, self.holds_erased = mark.scrubs, True
+                for family in self._families:
+                    family.put(_MARK, msgspec.json.encode(mark))
 
     async def scrub(self) -> None:
         """Rewrite the files, which hold a deleted value until then."""
@@ -167,5 +169,5 @@ class Store:
         thorough.set_bottommost_level_compaction(
             rocksdict.BottommostLevelCompaction.force_optimized()
         )
-        for family in (self._heads, self._rest):
+        for family in self._families:
             family.compact_range(None, None, thorough)
