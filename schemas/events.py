@@ -74,6 +74,11 @@ class Request(Situation):
     def __post_init__(self) -> None:
         self.arrival = self.arrival or self.time
 
+    @property
+    def is_simple(self) -> bool:
+        """Whether it asks for nothing but a list of the user's best items."""
+        return self.action == "predict" and self.candidates is None and not self.explain
+
     def record(self) -> Command:
         """The record of a command that changes the user."""
         return Command(

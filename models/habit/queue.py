@@ -14,6 +14,7 @@ from nextpick.models.habit.features.window import SPAN
 from nextpick.models.predictor import Context
 from nextpick.models.user.entry import Entry
 from nextpick.schemas import limits
+from nextpick.schemas.events import Situation
 
 DROP, RANK = -1, -2  # A step's kind is that of an event, or one of these.
 PLACE_NOW, PLACE_AHEAD, LATE = 1, 2, 3  # An event's option, if it has one.
@@ -40,7 +41,7 @@ def signal_codes(signals: dict[str, str]) -> list[tuple[int, int]]:
 
 
 def step(
-    at: Context | Entry,
+    at: Context | Entry | Situation,
     local: float,
     signals: dict[str, str] | None,
     kind: int,

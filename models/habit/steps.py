@@ -185,10 +185,13 @@ def learn(
 
 
 @inner
-def score_ahead(nets: Array, work: Record, state: Array) -> None:
-    user = open_user(state)
-    _look(nets, work, state, 0, (0.0, 0.0, 0.0, 0.0, 0, 0), AHEAD)
-    add_signals(user, array_at(state, 0, (0, 2), np.uint32), False, work)
+def score(
+    nets: Array, work: Record, state: Array, stamp: int, steps: Array, at: int, moment: int
+) -> None:
+    """Give each item its final score and its probability. `AHEAD` knows nothing of the step."""
+    user, (_, present, given) = open_user(state), _read(steps, at)
+    _look(nets, work, state, stamp, present, moment)
+    add_signals(user, given[: len(given) * (moment == NOW)], False, work)
     softmax(work.final_scores, user.headers[0].rows, work)
 
 
@@ -209,7 +212,7 @@ def take(
     """
     work, user = works[0], open_user(state)
     while at < len(steps):
-        found, present, given = _read(steps, at)
+        found, _, given = _read(steps, at)
         step, rows = found[0], user.headers[0].rows
         row, is_event = step.row + 0, step.kind >= SELECTED
         shortage = _shortage(user, row, given) if is_event else 0
@@ -217,9 +220,7 @@ def take(
             return at * SHORTAGES + shortage
         if step.kind == queue.RANK or (is_event and 0 < step.option < queue.LATE):
             moment = step.option - queue.PLACE_NOW if is_event else step.option + 0
-            _look(nets, work, state, stamp, present, moment)
-            add_signals(user, given[: len(given) * (moment == NOW)], False, work)
-            softmax(work.final_scores, rows, work)
+            score(nets, work, state, stamp, steps, at, moment)
             if is_event:
                 _place(user.items[:rows], row, work)
             else:

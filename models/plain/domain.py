@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from nextpick.models.config import ModelConfig, Running
 from nextpick.models.habit.prior import prior_for
-from nextpick.models.habit.queue import step
+from nextpick.models.habit.queue import RANK, step
 from nextpick.models.habit.simd import Array, aligned
-from nextpick.models.habit.state import grow
+from nextpick.models.habit.state import NOW, grow
 from nextpick.models.habit.weights import NETWORK
 from nextpick.models.habit.workspace import of_thread
 from nextpick.models.jit import pinned
@@ -26,19 +26,19 @@ from nextpick.models.user.entry import KINDS, Entry, Tail, decoded, packed_ids
 from nextpick.models.user.items import Items
 from nextpick.models.user.journal import TRIM_SECONDS
 from nextpick.schemas import limits
-from nextpick.schemas.events import Event
+from nextpick.schemas.events import Event, Request
 
-_NO_EVENT: Usual = b"", b"", b"", 0.0
+_NOTHING: Usual = b"", 0.0, b"", b""
 
 _as_json, _inflate = json.Encoder().encode, lz4.block.decompress
 _take = pinned(
     steps.take, aligned(NETWORK, 0), of_thread.space.works, 0.0, bytearray(), b"", False, b"", 0,
-    _NO_EVENT, b"", 0, 0, 0, NO_TALLY, bytearray(),
+    _NOTHING, b"", 0, 0, 0, NO_TALLY, bytearray(),
 )  # fmt: skip
 
 
 class Owner(Protocol):
-    """The domain's user. A usual event gives them a new head."""
+    """The domain's user. A usual input gives them a new head."""
 
     packed_head: bytes
     is_saved: bool  # Whether that head is the stored one.
@@ -57,10 +57,10 @@ class PlainDomain(Struct, gc=False):
     config: ModelConfig
     stored: StoredDomain
     body: bytearray | None = None
-    events_seen: int = 0  # After the last event that it took.
+    events_seen: int = 0  # As of the last input that it took.
 
     def admit(self, event: Event, arrival: float, owner: Owner) -> Usual | None:
-        """If it looks usual, what `learn` takes."""
+        """If it looks usual, what to `take`."""
         stored, time, offset = self.stored, event.time, event.offset
         if time <= stored.after or event.stamp or not event.item:
             return None
@@ -71,41 +71,59 @@ class PlainDomain(Struct, gc=False):
         if time - stored.oldest > self.config.bounds.seconds + TRIM_SECONDS:
             return None
         if offset is None:
-            offset = self.config.zone_offset(time) if stored.offset is None else stored.offset
+            offset = self._usual_offset(time)
         elif offset != stored.offset:
             return None
         entry, kind = Entry.of(event), KINDS[event.direction]
         packed = step(entry, time + offset * 60, event.context, kind, 0, 0, event.duration)
-        return _as_json(event.item), encode(entry), packed, arrival
+        return packed, arrival, _as_json(event.item), encode(entry)
 
-    def learn(self, usual: Usual, owner: Owner, tally: Tally, stays: bool) -> Raw | None:
-        """Score the event against the list shown last, learn it, and show the list for `ahead`.
+    def answer(self, request: Request, owner: Owner, is_shown: bool) -> Raw | None:
+        """The list for a request that `is_simple`, as JSON, unless that takes the `Profile`."""
+        time, length = request.time, self.config.list_length
+        if time <= self.stored.after:
+            return None
+        k, offset = request.k or length, request.offset
+        local = time + 60 * (self._usual_offset(time) if offset is None else offset)
+        asked = step(request, local, request.context, RANK, k, NOW), request.arrival, b"", b""
+        listed = self.take(asked, owner, length, NO_TALLY, True, is_shown)
+        return None if request.fill and of_thread.space.listed[0] < k else listed or None
+
+    def take(
+        self,
+        usual: Usual,
+        owner: Owner,
+        length: int,
+        tally: Tally,
+        stays: bool,
+        is_kept: bool = True,
+    ) -> Raw | None:
+        """Score an event against the list shown last, learn it, and show the list for `ahead`.
 
         Returns that as JSON, or empty if habit has not learned of enough items. Returns None, and
         learns nothing, if the event proves not to be usual. Unless the user `stays` in memory the
         body goes at once, so that the next one reuses its memory.
         """
         space, stored, running = of_thread.space, self.stored, self.running
-        limit = 0 if tally is NO_TALLY else self.config.list_length
         whole, at = (self.body, ALL_TAKEN) if self.body else (_inflate(stored.block, -1, True), 0)
         while True:
             listed, at, end, self.events_seen = _take(
                 _nets_of(running, self.name), space.works, running.params.adaptation, whole,
                 owner.packed_head, owner.is_saved, self.name.encode(), at, usual, stored.marks,
-                limit, stored.events_seen, stored.room, tally, space.out,
+                length, stored.events_seen, stored.room, tally, space.out,
             )  # fmt: skip
             if listed >= 0:
                 break
             if -listed == steps.NO_SHORTCUT and self._catch_up(owner, whole):
                 at, stays = ALL_TAKEN, True
                 self._keep(whole)
-            elif -listed == steps.NEW_ITEM and self._add_item(whole, usual[0], owner, not limit):
+            elif -listed == steps.NEW_ITEM and self._add_item(whole, usual[2], owner, not length):
                 stays = True
             elif -listed < steps.UNUSUAL:
                 grow(whole, -listed, body.state_start(whole))
             else:
                 return None
-        if end:
+        if end and is_kept:
             owner.packed_head, owner.is_saved = space.written[at:end].tobytes(), False
         if stays and not self.body:
             self._keep(whole)
@@ -113,7 +131,7 @@ class PlainDomain(Struct, gc=False):
 
     def has_tail(self, owner: Owner) -> bool:
         """Bring the body up to date, unless some event of the tail is not usual."""
-        return bool(self.body) or self.learn(_NO_EVENT, owner, NO_TALLY, True) is not None
+        return bool(self.body) or self.take(_NOTHING, owner, 0, NO_TALLY, True) is not None
 
     def folded(self, old: StoredDomain, tail: Tail) -> StoredDomain:
         """Once it `has_tail`: the stored domain that replaces the `old` one and that tail."""
@@ -130,6 +148,9 @@ class PlainDomain(Struct, gc=False):
         whole = self.body or _inflate(self.stored.block, -1, True)
         state.items = body.items_of(whole)
         state.models = [memoryview(whole)[body.state_start(whole) :].tobytes()]
+
+    def _usual_offset(self, time: float) -> int:
+        return self.config.zone_offset(time) if self.stored.offset is None else self.stored.offset
 
     def _keep(self, whole: bytearray) -> None:
         # A view would keep the whole snapshot in memory.
@@ -150,7 +171,7 @@ class PlainDomain(Struct, gc=False):
         owner.packed_head = head.joined(rewritten, active, sections.values())
         for entry in decoded(tail):
             usual = again.admit(entry.event("", self.name), 0.0, owner)
-            if not usual or again.learn(usual, owner, NO_TALLY, True) is None:
+            if not usual or again.take(usual, owner, 0, NO_TALLY, True) is None:
                 owner.packed_head, owner.is_saved = before
                 return False
         owner.is_saved = before[1]

@@ -111,12 +111,12 @@ def put_section(out: Array, at: int, kind: int, domain: Array, number: int, size
 
 
 @inner
-def put_others(out: Array, at: int, head: Array, domain: Array, are_shortcuts: bool) -> int:
-    """The sections that are not this domain's."""
+def put_kept(out: Array, at: int, head: Array, domain: Array, last: int, shortcuts: bool) -> int:
+    """Either the `shortcuts` or the other sections, less this domain's up to the kind `last`."""
     start = _FIRST
     while start < len(head):
-        end = _bounds(head, start)[1]
-        if (head[start] == SHORTCUT) == are_shortcuts and not _is_of(head, start, domain):
+        kind, end = head[start], _bounds(head, start)[1]
+        if (kind == SHORTCUT) == shortcuts and not (kind <= last and _is_of(head, start, domain)):
             at = put(out, at, array_at(head, start, (end - start,), np.uint8))
         start = end
     return at

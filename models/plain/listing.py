@@ -1,18 +1,37 @@
-"""habit's ranking as the JSON of its suggestions, with no object made for any of them."""
+"""habit's ranking as what is shown and as JSON, with no object made for any suggestion."""
 
 import numpy as np
 
 from nextpick.models.habit.network import PLACES
-from nextpick.models.habit.simd import Array, Record
+from nextpick.models.habit.simd import Array, Record, array_at
 from nextpick.models.jit import inner
 from nextpick.models.plain.body import Body
 from nextpick.models.plain.head import put
+from nextpick.models.plain.marks import is_among
+from nextpick.models.plain.shown import HEADER, LISTS_AT
+from nextpick.models.user.items import NO_SLOT
 
 _ITEM, _SCORE, _PROBABILITY, _END = (
     np.frombuffer(text, np.uint8) for text in (b'{"item":', b',"score":', b',"probability":', b"},")
 )
 _PINNED = np.frombuffer(b',"pinned":true', np.uint8)
 _OPEN, _CLOSE, _MINUS, _POINT, _ZERO = b"[]-.0"
+
+
+@inner
+def write_shown(work: Record, body: Body, hidden: Array, moment: int, room: int, out: Array) -> int:
+    """As `shown.pack` does, for habit and the most recent items. Returns the size."""
+    header = array_at(out, 0, (1,), HEADER)[0]
+    header.confidence, header.moment, header.room = work.listed_probabilities[0], moment, room
+    slots, recent = array_at(out, LISTS_AT, (2, room), np.int16), 0
+    for place in range(room):
+        slots[0, place] = slots[1, place] = NO_SLOT
+        if place < work.listed:
+            while is_among(body.recent[recent], hidden):
+                recent += 1
+            slots[0, place], slots[1, place] = work.listed_slots[place], body.recent[recent]
+            recent += 1
+    return LISTS_AT + 4 * room
 
 
 @inner

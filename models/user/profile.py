@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from nextpick.models.config import ModelConfig, Running
 from nextpick.models.popularity import FIRST_ITEMS, Popularity, TakenUp
@@ -209,9 +209,7 @@ class Profile:
             slots = [domain.items.find(entry.item) for entry in items]
         if request.explain and moment == "now":
             lists.explain(domain.predictors[domain.served], context, items)
-        reply = prediction(self.user, domain, request.time, "request", origin, items)
-        reply.request_id = request.id or origin
-        return reply, query, slots
+        return reply_of(request, domain, origin, items), query, slots
 
     def ranking_arguments(self, request: Request, domain: Domain) -> Query:
         """What to rank for a command: now after `predict`, and ahead after the others."""
@@ -265,10 +263,19 @@ def prediction(
     time: float,
     trigger: Literal["event", "request"],
     origin: str,
-    items: list[Suggestion],
+    items: list[Suggestion] | Raw,
 ) -> Prediction:
     running = domain.running
+    listed: Any = items  # It may be their JSON already.
     return Prediction(
         user, domain.name, running.model, datetime.fromtimestamp(time, UTC), trigger, origin,
-        domain.events_seen, items, None, running.prior, running.variant,
+        domain.events_seen, listed, None, running.prior, running.variant,
     )  # fmt: skip
+
+
+def reply_of(
+    request: Request, domain: Listing, origin: str, items: list[Suggestion] | Raw
+) -> Prediction:
+    reply = prediction(request.user, domain, request.time, "request", origin, items)
+    reply.request_id = request.id or origin
+    return reply

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import msgspec
 
+from nextpick.models.user.profile import reply_of
 from nextpick.schemas import wire
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Request
@@ -50,11 +51,17 @@ def reply(
     request: Request, user: User, origin: str, context: PartitionContext, keep: bool = True
 ) -> Prediction:
     """With `keep`, a list that is shown is noted, for live accuracy."""
-    profile, metrics, user.is_asked = user.profile, context.metrics, True
+    is_shown = keep and request.shown
+    plain = user.plain(request.domain) if request.is_simple else None
+    if plain and (listed := plain.answer(request, user, is_shown)):
+        if is_shown:
+            context.users.keep(user)  # An event is likely to follow.
+        return reply_of(request, plain, origin, listed)
+    profile, board = user.profile, context.metrics.scoreboard
+    user.is_asked |= not request.is_simple
     prediction, query, slots = profile.answer(request, origin, context.users.popularity)
-    if keep and request.shown and (domain := profile.domains.get(request.domain)):
-        shown = metrics.scoreboard.shown(domain, query, prediction.items, slots)
-        user.head.shown[domain.name] = shown
+    if is_shown and (domain := profile.domains.get(request.domain)):
+        user.head.shown[domain.name] = board.shown(domain, query, prediction.items, slots)
         context.users.changed(user, request.arrival)
     return prediction
 
@@ -63,7 +70,8 @@ def _user(
     request: Request, command: Command, record: Received, context: PartitionContext
 ) -> User | None:
     try:
-        return routing.local_user(request.user, command.user, record, context)
+        user = routing.local_user(request.user, command.user, record, context)
+        return user.opened() if user and request.action == "forget" else user
     except Refusal:
         if request.action != "forget":
             raise

@@ -107,7 +107,7 @@ def learn_array(parts: list[bytes], record: Received, context: PartitionContext)
         if user is None:
             return
         latest = {}
-        with context.users.holding(user):
+        with context.users.holding(user.opened()):
             for count, event in enumerate(sorted(events, key=attrgetter("time")), 1):
                 try:
                     if learn(user, event, record.arrival, context, alone=len(parts) == 1):

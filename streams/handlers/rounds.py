@@ -4,8 +4,6 @@ Each stage is done for all of them before the next. A processor runs such short 
 than the whole way of one event after another.
 """
 
-from typing import Any
-
 from nextpick.models.user.profile import prediction
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event
@@ -48,10 +46,10 @@ def _learn_usual(users: dict[str, User], events: Round, context: PartitionContex
             ready.append((user, domain, usual))
     if not ready:
         return events
-    learned, board = [], metrics.scoreboard
+    learned, board, length = [], metrics.scoreboard, context.config.list_length
     for user, domain, usual in ready:
         tally = board.tally(domain.name, domain.running, user.sampled)
-        if (listed := domain.learn(usual, user, tally, user.name in cached)) is not None:
+        if (listed := domain.take(usual, user, length, tally, user.name in cached)) is not None:
             learned.append((user, domain, listed))
             if domain.running.trial:
                 count_for_trial(user, domain.running, events[user.name][0], tally)
@@ -60,8 +58,7 @@ def _learn_usual(users: dict[str, User], events: Round, context: PartitionContex
         event, record = others.pop(user.name)
         metrics.events[board.label(domain.name)] += 1
         if listed:
-            items: Any = listed
-            made = prediction(user.name, domain, event.time, "event", record.origin, items)
+            made = prediction(user.name, domain, event.time, "event", record.origin, listed)
             lists.append((user.name.encode(), encode(made)))
             continue
         try:

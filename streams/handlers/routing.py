@@ -62,7 +62,7 @@ def if_local(
     found: User | None, name: str, record: Received, context: PartitionContext
 ) -> User | None:
     """As `local_user`, once they have been looked for."""
-    if found and found.head.placement is not None:  # A restore copies an erasure that has none.
+    if found and found.is_placed:
         return found
     if partition_of(name, context.layout.partitions) == context.number:
         return found or context.users.new(name)

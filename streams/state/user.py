@@ -49,8 +49,8 @@ class User(Struct, eq=False):
     _fetched: bytes | None = None  # The snapshot's first part, if it was read ahead.
     _plain: dict[str, PlainDomain] = {}
     _opened: tuple[Profile, Head] | None = None
-    is_saved: bool = True  # Whether no usual event has come since the last `save`.
-    is_asked: bool = False  # Whether a request has come since the last snapshot.
+    is_saved: bool = True  # Whether no usual input has come since the last `save`.
+    is_asked: bool = False  # Whether a command that needs the profile has come since the snapshot.
     open_events: int = 0  # Single events that the profile has taken since it was saved.
 
     @property
@@ -64,6 +64,16 @@ class User(Struct, eq=False):
     @property
     def head(self) -> Head:
         return (self._opened or self._open())[1]
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether this is known to be its partition. A restore can copy an erasure to several."""
+        return bool(self._plain or self._fetched) or self.head.placement is not None
+
+    def opened(self) -> "User":
+        if not self._opened:
+            self._open()
+        return self
 
     @contextmanager
     def changing_head(self) -> Iterator[Head]:

@@ -46,9 +46,7 @@ class Users:
         self.popularity = Popularity(records, config.popular_min_users)
 
     def find(self, name: str) -> User | None:
-        """The stored user, opened, if there is one. Raises `Refusal` if they are unreadable."""
-        user = self.find_all([name]).get(name)
-        return user if user and user.profile else None
+        return self.find_all([name]).get(name)
 
     def find_all(self, names: Collection[str]) -> dict[str, User]:
         """Those that are stored."""
@@ -82,6 +80,10 @@ class Users:
         head.active = max(head.active, arrival)
         if profile.is_uncounted:
             self.popularity.count(user.key, profile.taken_up())
+        self.keep(user)
+
+    def keep(self, user: User) -> None:
+        """Cache a changed user until the checkpoint."""
         if user.key not in self._changed:
             self._changed[user.key] = user
             self._cache(user)

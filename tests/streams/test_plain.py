@@ -26,7 +26,7 @@ from tests.streams.bench import NOW, TOPICS, Bench
 
 USERS = ["u0", "u1", "u2"]
 NAMES = [f"app{n}" for n in range(44)] + ['a"b', "a\\b", "a\nb", "é\u2028😀", "\0", "b", "\r"]
-ACTIONS = [*["predict", "hide", "pin"] * 3, "unhide", "unpin", "undo", "remove", "dismiss"]
+ACTIONS = [*["predict"] * 12, *["hide", "pin"] * 3, "unhide", "unpin", "undo", "remove", "dismiss"]
 SETUPS = {
     "default": {},
     "short journal": {"history": History(journal_events=100), "serving": Serving(list_length=2)},
@@ -48,7 +48,7 @@ def records(chance, count):
     """Runs of records, by topic. Nearly all are usual, and some are not in each way."""
     runs, second, offsets, sent = [], 0, dict.fromkeys(USERS), []
     while len(sent) < count:
-        topic = chance.choices(TOPICS.inputs, [10, 3, 1])[0]
+        topic = chance.choices(TOPICS.inputs, [10, 3, 2])[0]
         run = []
         for _ in range(1 if topic == TOPICS.commands else chance.randint(1, 8)):
             user, second = chance.choice(USERS), second + chance.choice([0, *[7, 100, 3000] * 30])
@@ -73,9 +73,11 @@ def records(chance, count):
                 run.append(call(user, when, contact, direction, duration=second % 50, **more))
             else:
                 action = "predict" if user == "u0" else chance.choice(ACTIONS)
-                lasts = {"duration": 20_000} if action == "dismiss" else {}
+                asked = {"k": chance.choice([1, 3, 60]), "fill": True, "shown": False}
+                more |= {key: value for key, value in asked.items() if chance.random() < 0.3}
+                more |= {"duration": 20_000} if action == "dismiss" else {}
                 domain = chance.choice(["app", "app", "call"])
-                run.append(usage(user, when, item, command=action, domain=domain, **lasts))
+                run.append(usage(user, when, item, command=action, domain=domain, **more))
             sent.append((topic, run[-1]))
         runs.append((topic, run))
         if chance.random() < 0.02:
@@ -103,11 +105,11 @@ def fail_over(bench):
 @settings(max_examples=4, deadline=None)
 @given(st.integers(0, 10**6), st.integers(1, 3), st.sampled_from([0.05, 0.3, 1.0]))
 def test_lists_scores_and_state_are_those_of_a_profile(setup, seed, capacity, checkpoints):
-    chance, usual, learn = random.Random(seed), [], PlainDomain.learn
+    chance, usual, learn = random.Random(seed), [], PlainDomain.take
     plain = Bench(capacity, config=ModelConfig(**SETUPS[setup]))
     opened = Bench(config=never_plain(**SETUPS[setup]))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(PlainDomain, "learn", lambda *given: usual.append(1) or learn(*given))
+        patch.setattr(PlainDomain, "take", lambda *given: usual.append(1) or learn(*given))
         for topic, run in records(chance, 1500):
             for bench in (plain, opened):
                 bench.take_all(topic, run)
@@ -247,6 +249,22 @@ def test_pinned_and_hidden_items_leave_events_usual(length, pinned, hidden):
         bench.events(*(usage("u", 5000 + 100 * n, f"app{n * n % 5}") for n in range(12)))
     assert by_user(benches[0]) == by_user(benches[1])
     assert benches[0].users.cached["u"].is_open == (len(hidden) == 5)  # An empty list is not usual.
+
+
+@pytest.mark.parametrize(
+    "asked", [{}, {"k": 2}, {"k": 9}, {"k": 5, "fill": True}, {"shown": False}]
+)
+def test_a_simple_request_does_not_open_the_user(asked):
+    benches = [established(config=made()) for made in (ModelConfig, never_plain)]
+    for bench in benches:
+        fail_over(bench)
+        for second in range(30_000, 40_000, 500):
+            bench.command("predict", second=second, wifi="home", **asked)
+            bench.events(usage("u", second + 5, f"app{second % 3}", wifi="home"))
+    assert not benches[0].users.cached["u"].is_open
+    assert by_user(benches[0]) == by_user(benches[1])
+    ours, theirs = (sorted(bench.metrics.scoreboard.tallies()) for bench in benches)
+    assert ours == theirs
 
 
 def test_a_busy_user_is_plain_again_before_any_checkpoint():
