@@ -7,7 +7,9 @@ from contextlib import contextmanager, suppress
 from nextpick.models.config import ModelConfig
 from nextpick.models.plain.stored import is_plain
 from nextpick.models.popularity import Popularity
+from nextpick.schemas import phones
 from nextpick.schemas.errors import Refusal
+from nextpick.streams.kafka.topics import placement_of
 from nextpick.streams.monitoring.metrics import Metrics
 from nextpick.streams.state.layout import (
     BLOB,
@@ -133,6 +135,9 @@ class Users:
         for user in self._changed.values():
             self._save_and_close(user)
         self._changed.clear()
+        if self.has_erased:  # These would still hold the user's id and contacts.
+            placement_of.cache_clear()
+            phones.contact.cache_clear()
         self._in_flight, self._waiting, self.has_erased = self._waiting, {}, False
         return self._in_flight
 

@@ -17,12 +17,13 @@ from nextpick.models.plain.stored import unpack
 from nextpick.models.settings import Serving
 from nextpick.models.user import export, snapshot
 from nextpick.models.user.blobs import decompress
-from nextpick.schemas import limits, synthetic
+from nextpick.schemas import limits, phones, synthetic
 from nextpick.schemas.records import Action
 from nextpick.schemas.transfer import parcels
 from nextpick.streams.agents import take
 from nextpick.streams.handlers.context import Received
 from nextpick.streams.kafka.topic_configs import MESSAGE_BYTES
+from nextpick.streams.kafka.topics import placement_of
 from nextpick.streams.kafka.topics import partition_of
 from tests.rig import T0, call, contents, names, stored_snapshot, usage
 from tests.streams.bench import NOW, TOPICS, Bench
@@ -119,6 +120,16 @@ def test_a_record_forwarded_twice_is_obeyed_once():
     home.take(*forwarded[:3])
     assert home.users.get(user).profile.domains["app"].items.names == ["a"]
     assert home.metrics.duplicates == 1
+
+
+def test_an_erasure_reaches_the_caches_of_ids_and_phone_numbers():
+    bench, caches = Bench(), (placement_of, phones.contact)
+    bench.take(TOPICS.calls, call("u", 0, "+44 20 7946 0000"))
+    bench.checkpoint()
+    assert all(cache.cache_info().currsize for cache in caches)
+    bench.command("forget")
+    bench.checkpoint()
+    assert not any(cache.cache_info().currsize for cache in caches)
 
 
 def test_a_user_too_large_for_one_kafka_record_is_stored_whole_and_erased_whole():
