@@ -109,6 +109,13 @@ def run(broker, events, rounds):
         say(f"  p99 at {rate:,.0f} a second: {first:.1f} ms against {second:.1f}, {ratio:.1f}x")
         worker.stop()
 
+        say(f"The same for {4 * USERS:,} users in turn, each in no cache")
+        worker = rig.worker("--session-seconds=15", "--cache-users=1", api=True).ready()
+        ask = partial(saturated, worker.process, worker.api_port, [*requests_for(made, 4 * USERS)])
+        ask()  # A user's first input after a recovery costs more.
+        alternate(rounds, nextpick=ask)
+        worker.stop()
+
         produce(rig, encoded(in_turn(made, 4 * USERS, 250)))
         worker = rig.worker("--session-seconds=15", api=True).ready()
         say(f"  p99 while a million events drain: {while_busy(worker, requests):.1f} ms")

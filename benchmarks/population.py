@@ -76,10 +76,13 @@ def seed_changelog(rig, made, users):
 
 
 def in_turn(made, users, each):
-    """Every user's next event, then every user's one after that."""
+    """Every user's next event, then every user's one after that. At their end they begin again."""
     for step in range(each):
+        laps, at = divmod(step, COMING)
         for number in range(users):
-            yield replace(template_of(made, number).coming[step], user=f"user{number}")
+            coming = template_of(made, number).coming
+            time = coming[at].time + laps * (coming[-1].time - coming[0].time + 60)
+            yield replace(coming[at], user=f"user{number}", time=time)
 
 
 def really_spaced(made, users, each, first=0):

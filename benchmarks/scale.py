@@ -1,6 +1,5 @@
 """Many users: beside Kafka Streams, with a small cache, in recovery, and under ever new ones."""
 
-import os
 import threading
 import time
 from functools import partial
@@ -16,7 +15,7 @@ from benchmarks.workloads import by_user
 
 CACHED = 20_000  # The worker's default, and about what the peer's cache of 256 MiB holds.
 # Users, events for each, and the cache. The default one would keep two fifths of the 50,000.
-LOADS = {"in no cache": (50_000, 6, 1), "in memory": (1000, 300, CACHED)}
+LOADS = {"in no cache": (50_000, 18, 1), "in memory": (1000, 900, CACHED)}
 
 
 def resident(worker):
@@ -28,7 +27,7 @@ def ours(broker, made, users, records, skip=0.1, cached=CACHED):
         seed_changelog(rig, made, users)
         produce(rig, records)
         worker = rig.worker("--session-seconds=15", f"--cache-users={cached}")
-        cost = drain(rig, worker.process, len(records), skip=skip)
+        cost = drain(rig, worker.process, len(records), skip=skip, broker=broker)
         describe(rig, worker, users, len(records))
         return cost
 
@@ -49,11 +48,14 @@ def theirs(broker, records, skip):
     with fresh_topics(broker) as rig:
         produce(rig, records)
         with started(rig, "kafka_streams") as process:
-            return drain(rig, process, len(records), skip=skip)
+            return drain(rig, process, len(records), skip=skip, broker=broker)
 
 
 def beside_kafka_streams(broker, events, rounds):
-    """The first third is left out: in it the peer makes its users, and the JVM warms up."""
+    """The first third is left out: in it the peer makes its users, and the JVM warms up.
+
+    A shorter load flatters nextpick, as the JVM is still compiling, and RocksDB not yet compacting.
+    """
     made = templates(events)
     for title, (users, each, cached) in LOADS.items():
         say(f"{users:,} users in turn, each {title}")
@@ -70,7 +72,7 @@ def with_controls(broker, events, rounds):
     made = templates(events, hiding=True)
     for title, (users, each, cached) in LOADS.items():
         say(f"{users:,} users who have hidden an item, in turn, each {title}")
-        records = encoded(in_turn(made, users, each // 2))
+        records = encoded(in_turn(made, users, each // 6))
         alternate(rounds, nextpick=partial(ours, broker, made, users, records, 1 / 3, cached))
 
 
@@ -105,22 +107,23 @@ def million(broker, events, rounds):
 
 
 def memory(broker, events, rounds):
-    """The difference between two workers that read the same users, with different caches.
+    """What a worker grows by over the second half of its users, less that of one with no cache."""
+    made, users = templates(events), 3 * CACHED
+    records = encoded(in_turn(made, users, 1))
 
-    It comes out too low. Their allocators are not tuned, as that would keep more freed memory.
-    """
-    made, sizes, env = templates(events), [], os.environ | {"GLIBC_TUNABLES": ""}
-    with fresh_topics(broker) as rig:
-        seed_changelog(rig, made, CACHED)
-        records = encoded(in_turn(made, CACHED, 2))
-        for cached, half in ((120, records[:CACHED]), (2 * CACHED, records[CACHED:])):
-            worker = rig.worker("--session-seconds=15", f"--cache-users={cached}", env=env).ready()
-            produce(rig, half, rate=2000)
-            rig.settle()
-            sizes.append((worker.metric("cached_users"), resident(worker)))
-            worker.stop()
-    users, size = (after - before for before, after in zip(*sizes, strict=True))
-    say(f"Resident memory for a cached user: {size / users / 1000:.1f} kB")
+    def growth(cached):
+        with fresh_topics(broker) as rig:
+            seed_changelog(rig, made, users)
+            rig.worker(disk="own").ready().stop()  # A recovery leaves freed memory to be reused.
+            worker, sizes = rig.worker(f"--cache-users={cached}", disk="own").ready(), []
+            for half in (records[: users // 2], records[users // 2 :]):
+                produce(rig, half, rate=3000)
+                rig.settle()
+                sizes.append(resident(worker))
+        return sizes[1] - sizes[0]
+
+    size = median(growth(2 * users) - growth(1) for _ in range(rounds)) / (users / 2)
+    say(f"Resident memory for a cached user: {size / 1000:.1f} kB")
 
 
 def recovery(broker, events, rounds):

@@ -110,20 +110,23 @@ def cpu_seconds(process):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def drain(rig, process, records, events_each=1, skip=0.1, before=0):
+def drain(rig, process, records, events_each=1, skip=0.1, before=0, broker=None):
     """The cost of a backlog, without the share `skip` at its start, or its last tenth.
 
-    `before` counts the outputs that earlier records have had.
+    `before` counts the outputs that earlier records have had. A `broker` has its cost printed.
     """
     with output_count(rig) as count:
 
         def at_least(wanted):
             assert process.poll() is None
             done = count() - before
-            return done >= wanted and (done, cpu_seconds(process), time.perf_counter())
+            theirs = cpu_seconds(broker.process) if broker else 0
+            return done >= wanted and (done, cpu_seconds(process), time.perf_counter(), theirs)
 
         first, last = (until(partial(at_least, n), 1800) for n in (records * skip, records * 0.9))
-    events, cpu, wall = (end - start for start, end in zip(first, last, strict=True))
+    events, cpu, wall, theirs = (end - start for start, end in zip(first, last, strict=True))
+    if broker:
+        say(f"  {cpu * 1e6 / events:.1f} µs CPU, and {theirs * 1e6 / events:.1f} in the broker")
     return Cost(cpu * 1e6 / events / events_each, wall * 1e6 / events / events_each)
 
 

@@ -109,11 +109,11 @@ def run(events: list[Event], plan: Plan, progress: Progress = silently) -> Resul
             groups = folds.assign(users, settings.cross_validate, settings.seed)
             fitted = folds.fit(events, groups, plan, Path(folder))
             tunings = list(progress(fitted, len(groups), "Fitting priors"))
-        tasks = list(_tasks(groups, tunings, plan))
-        is_small = len(events) * sum(len(t.labels) for t in plan.trials(plan.tuning)) < _WORTH_FORKS
+        tasks, trials = list(_tasks(groups, tunings, plan)), plan.trials(plan.tuning)
+        is_small = len(events) * sum(len(trial.labels) for trial in trials) < _WORTH_FORKS
         jobs = settings.jobs or (1 if is_small else None)
         traces = list(progress(spread(tasks, jobs), len(tasks), "Scoring"))
-    main = traces[:: len(plan.trials(plan.tuning))]
+    main = traces[:: len(trials)]
     outcomes = _joined(traces, main)
     # Only now is it known which selections were repeats.
     outcomes = outcomes.where(outcomes.each(outcomes.sizes >= settings.min_events))

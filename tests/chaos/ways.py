@@ -61,7 +61,7 @@ class Importer(Way):
             for _ in range(20):
                 run = nextpick("import", log, "--wait=45", *self.rig.flags, timeout=500)
                 assert "Traceback" not in run.stderr, run.stderr
-                self.runs["failed" if run.returncode else "done"] += 1
+                self.runs[run.stderr.strip()[-120:] if run.returncode else "done"] += 1
                 if not run.returncode:
                     return
                 time.sleep(2)
