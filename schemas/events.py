@@ -51,7 +51,7 @@ class Event(Situation):
         record.id, record.tz_offset_minutes = self.id, self.offset
         record.latitude, record.longitude = self.latitude, self.longitude
         record.wifi, record.cell = self.wifi, self.cell
-        record.context = cast(Signals | None, self.context)
+        record.context = cast("Signals | None", self.context)  # Unquoted, it is slow.
         return record
 
 

@@ -26,6 +26,7 @@ from nextpick.models.user.entry import KINDS, Entry, Tail, decoded, packed_ids
 from nextpick.models.user.items import Items
 from nextpick.models.user.journal import TRIM_SECONDS
 from nextpick.schemas import limits
+from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event, Request
 
 _NOTHING: Usual = b"", 0.0, b"", b""
@@ -64,9 +65,9 @@ class PlainDomain(Struct, gc=False):
         stored, time, offset = self.stored, event.time, event.offset
         if time <= stored.after or event.stamp or not event.item:
             return None
-        if (event.direction and not stored.has_calls) or (
-            event.id and self._may_have(event, owner)
-        ):
+        if event.direction and not stored.has_calls:
+            return None
+        if event.id and self._may_have(event, owner):
             return None
         if time - stored.oldest > self.config.bounds.seconds + TRIM_SECONDS:
             return None
@@ -157,19 +158,22 @@ class PlainDomain(Struct, gc=False):
         self.body, self.stored.block, self.stored.unentered = whole, None, None
 
     def _may_have(self, event: Event, owner: Owner) -> bool:
-        packed, stored, tails = encode(event.id), self.stored, owner.packed_head
+        packed, stored = encode(event.id), self.stored
         if event.time <= stored.after_with_id or packed in stored.ids:
             return True
-        return tails.find(packed, 0, head.start_of(tails)[1]) >= 0
+        return packed in head.without_shortcuts(owner.packed_head)
 
     def _catch_up(self, owner: Owner, whole: bytearray) -> bool:
         """Learn a tail that has no shortcut into the body, if all of its events are usual."""
-        before, own = (owner.packed_head, owner.is_saved), (head.TAIL, self.name)
-        sections = {each[:2]: each for each in head.split(owner.packed_head)}
-        tail, again = sections.pop(own)[2:], replace(self, body=whole)
+        before, again = (owner.packed_head, owner.is_saved), replace(self, body=whole)
+        try:
+            sections = {each[:2]: each for each in head.split(owner.packed_head)}
+            entries = decoded(sections.pop((head.TAIL, self.name))[2:])
+        except Refusal:  # Opening the user will say so.
+            return False
         _, _, rewritten, active = head.start_of(owner.packed_head)
         owner.packed_head = head.joined(rewritten, active, sections.values())
-        for entry in decoded(tail):
+        for entry in entries:
             usual = again.admit(entry.event("", self.name), 0.0, owner)
             if not usual or again.take(usual, owner, 0, NO_TALLY, True) is None:
                 owner.packed_head, owner.is_saved = before
@@ -187,6 +191,5 @@ class PlainDomain(Struct, gc=False):
             return False
         items.add(json.decode(name))
         whole[:] = body.joined(items.pack(), whole[body.state_start(whole) :])
-        old = owner.packed_head  # The stored body lacks an item of its shortcut from now on.
-        owner.packed_head = head.joined(head.SNAPSHOT_DUE, head.start_of(old)[3], head.split(old))
+        owner.packed_head = head.made_due(owner.packed_head)  # The stored body lacks the item.
         return True

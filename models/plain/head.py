@@ -5,12 +5,14 @@ and the changelog gets only what is before them, as they would triple its heads.
 """
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
 from nextpick.models.habit.simd import Array, array_at
 from nextpick.models.jit import inner
+from nextpick.models.user.blobs import unreadable
 from nextpick.models.user.snapshot import FORMAT
 
 # `logged` is the size without shortcuts. `rewritten` counts the bytes of tails that earlier heads
@@ -34,6 +36,15 @@ def cost_of(head: bytes) -> int:
     return int(logged + rewritten)
 
 
+def without_shortcuts(head: bytes) -> bytes:
+    return head[: start_of(head)[1]]
+
+
+def made_due(head: bytes) -> bytes:
+    _, logged, _, active = start_of(head)
+    return _START.pack(FORMAT, logged, SNAPSHOT_DUE, active) + head[_FIRST:]
+
+
 def joined(rewritten: int, active: float, sections: Iterable[Section]) -> bytes:
     logged: list[bytes] = []
     local: list[bytes] = []
@@ -45,16 +56,18 @@ def joined(rewritten: int, active: float, sections: Iterable[Section]) -> bytes:
     return b"".join([start, *logged, *local])
 
 
-def split(head: bytes) -> Iterator[Section]:
-    """Raises `ValueError` or `struct.error` for a damaged head."""
-    at = _FIRST
-    while at < len(head):
-        kind, name, number, size = _SECTION.unpack_from(head, at)
-        start = at + _NAME_AT + name
-        yield kind, head[at + _NAME_AT : start].decode(), number, head[start : start + size]
-        at = start + size
-    if at != len(head) or at < start_of(head)[1]:
-        raise ValueError("the head is cut short")
+def split(head: bytes) -> list[Section]:
+    """Raises `Refusal` if the head is damaged."""
+    sections, at = [], _FIRST
+    with suppress(ValueError, struct.error):
+        while at < len(head):
+            kind, name, number, size = _SECTION.unpack_from(head, at)
+            start = at + _NAME_AT + name
+            domain, at = head[at + _NAME_AT : start].decode(), start + size
+            sections.append((kind, domain, number, head[start:at]))
+        if at == len(head) >= start_of(head)[1]:
+            return sections
+    raise unreadable()
 
 
 @inner

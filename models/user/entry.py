@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nextpick.models.predictor import INCOMING, MISSED, SELECTED
-from nextpick.models.user.blobs import encode
+from nextpick.models.user.blobs import encode, unreadable
 from nextpick.schemas import limits
 from nextpick.schemas.events import Event
 from nextpick.schemas.records import Direction
@@ -71,7 +71,10 @@ _decode = msgspec.msgpack.Decoder(list[Entry]).decode
 
 
 def decoded(tail: Tail) -> list[Entry]:
-    return _decode(as_array(tail))
+    try:
+        return _decode(as_array(tail))
+    except ValueError:
+        raise unreadable() from None
 
 
 def packed_ids(entries: list[Entry]) -> bytes:

@@ -1,6 +1,7 @@
 """Events: each is scored against the list shown before it, and then learned."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 
@@ -83,7 +84,7 @@ def _score(
 def count_for_trial(user: User, running: Running, event: Event, tally: shown.Tally) -> None:
     """The event that has just been scored, if it is a selection."""
     if event.is_selection and (positions := tally.latest.tolist())[0] >= 0:
-        with user.changing_head() as head:
+        with suppress(Refusal), user.changing_head() as head:  # Opening it will report damage.
             head.scores = scored(head.scores or {}, event.domain, running, positions, event.time)
 
 

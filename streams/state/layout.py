@@ -6,7 +6,6 @@ closed segments are blobs. Keys hold a hash of the user id, so that a tombstone 
 it erased.
 """
 
-import struct
 from hashlib import blake2b
 from typing import Any
 
@@ -113,7 +112,7 @@ def decode_head(stored: bytes) -> Head:
             return _from_format1(_decode1(stored))
         snapshot.require_known(stored[0])
         old = _decode2(stored[1:])
-    except (ValueError, IndexError, struct.error):
+    except (ValueError, IndexError):
         raise unreadable() from None
     fields = old.active, old.forgotten, old.placement, old.user, old.parts
     return Head(*fields, dict(old.tail), old.shown if stored[0] == 3 else {}, old.scores)
@@ -121,7 +120,7 @@ def decode_head(stored: bytes) -> Head:
 
 def logged(key: bytes, value: bytes | None) -> bytes | None:
     """A changed value, as the changelog gets it."""
-    return value[: packing.start_of(value)[1]] if value and key[:1] == HEAD else value
+    return packing.without_shortcuts(value) if value and key[:1] == HEAD else value
 
 
 def _from_sections(stored: bytes) -> Head:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from nextpick.models.config import ModelConfig
 from nextpick.models.plain import stored
 from nextpick.models.plain.domain import PlainDomain
-from nextpick.models.plain.head import SNAPSHOT_DUE, cost_of
+from nextpick.models.plain.head import SNAPSHOT_DUE, cost_of, without_shortcuts
 from nextpick.models.user import format1, snapshot
 from nextpick.models.user.blobs import Blobs
 from nextpick.models.user.entry import decoded
@@ -101,8 +101,7 @@ class User(Struct, eq=False):
                 if not self._fold(changes):
                     self.head.rewritten = SNAPSHOT_DUE
             except Refusal:  # The tail stays, and an event will find the damage.
-                with self.changing_head() as head:
-                    head.shortcuts, self._plain = {}, {}
+                self.packed_head, self._plain = without_shortcuts(self.packed_head), {}
         if self._opened:
             self._save_open(*self._opened, changes)
         changes[HEAD + self.key], self.is_saved = self.packed_head, True

@@ -23,8 +23,7 @@ from nextpick.schemas.transfer import parcels
 from nextpick.streams.agents import take
 from nextpick.streams.handlers.context import Received
 from nextpick.streams.kafka.topic_configs import MESSAGE_BYTES
-from nextpick.streams.kafka.topics import placement_of
-from nextpick.streams.kafka.topics import partition_of
+from nextpick.streams.kafka.topics import partition_of, placement_of
 from tests.rig import T0, call, contents, names, stored_snapshot, usage
 from tests.streams.bench import NOW, TOPICS, Bench
 

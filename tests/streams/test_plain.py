@@ -307,6 +307,23 @@ def test_a_damaged_user_is_refused_and_the_others_of_the_round_go_on():
         assert [each.get("reason") for each in outputs] == ["unreadable_state", None]
 
 
+@pytest.mark.parametrize("setup", ["default", "trial"])
+def test_no_damage_to_a_head_stops_the_worker_or_a_forget(setup):
+    config, key = ModelConfig(**SETUPS[setup]), HEAD + user_key("u")
+    whole = established(config=config).changelog
+    heads = [whole[key][:at] for at in range(1, len(whole[key]), 3)]
+    for at, byte in enumerate(whole[key][1:], 1):
+        heads.append(whole[key][:at] + bytes([byte ^ 0x81]) + whole[key][at + 1 :])
+    reasons = set()
+    for head in heads:
+        bench = Bench(config=config, table=whole | {key: head})
+        for n in range(30):
+            reasons |= {each.get("reason") for each in bench.events(usage("u", 10**5 + n, "app1"))}
+            bench.checkpoint()
+        assert bench.command("forget")["events_seen"] == 0
+    assert "unreadable_state" in reasons
+
+
 def test_a_full_cache_keeps_its_users_until_another_comes_twice():
     table = Table()
     for name in "abc":
