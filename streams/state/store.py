@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import rocksdict
@@ -114,8 +115,9 @@ class Store:
 
     def get_all(self, keys: list[bytes]) -> list[bytes | None]:
         """They begin with the same letter."""
+        family: Any = self._heads if keys[0][:1] == HEAD else self._rest
         try:
-            return list(map((self._heads if keys[0][:1] == HEAD else self._rest).get, keys))
+            return list(family.get(keys))
         except Exception as error:
             raise StoreFailure(str(error)) from None
 

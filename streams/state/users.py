@@ -208,9 +208,8 @@ class Users:
         return self._store.get(key)
 
     def _read_all(self, keys: list[bytes]) -> list[bytes | None]:
-        if self._waiting.keys().isdisjoint(keys) and self._in_flight.keys().isdisjoint(keys):
-            return self._store.get_all(keys)
-        return list(map(self._read, keys))
+        stored = self._store.get_all(keys)
+        return list(map(self._waiting.get, keys, map(self._in_flight.get, keys, stored)))
 
     def _erase(self, key: bytes) -> None:
         self._changed.pop(key, None)

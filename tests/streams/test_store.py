@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 import shutil
 from contextlib import closing
 
@@ -57,13 +58,31 @@ def test_a_scrub_clears_the_files_of_both_families(tmp_path):
         assert copies() == 0 and not store.holds_erased
 
 
-def test_a_store_found_corrupt_by_a_scan_can_be_opened_again(tmp_path):
+@pytest.mark.parametrize("is_scan", [True, False])
+def test_a_corrupt_store_is_not_taken_for_missing_keys_and_can_be_opened_again(tmp_path, is_scan):
+    keys = [b"k%05d" % n for n in range(2000)]
     with closing(Store(tmp_path)) as store:
-        store.write({b"k%05d" % n: os.urandom(500) for n in range(2000)})
+        store.write({key: os.urandom(500) for key in keys})
     (file,) = tmp_path.glob("*.sst")
     content = file.read_bytes()
     file.write_bytes(content[:300_000] + bytes(64) + content[300_064:])
     with closing(Store(tmp_path)) as store, pytest.raises(StoreFailure) as failure:
-        store.scan(b"k", b"l", 5000)
+        store.scan(b"k", b"l", 5000) if is_scan else store.get_all(keys)
     Store(tmp_path).close()
     assert failure.value.is_damage
+
+
+def test_many_keys_are_read_as_each_would_be(tmp_path):
+    chance, table = random.Random(0), {}
+    keys = [b"s%03d" % n for n in range(300)]
+    with closing(Store(tmp_path)) as store:
+        for is_flushed in (True, True, False):
+            changes = {key: chance.choice([None, chance.randbytes(3000)]) for key in keys[::2]}
+            store.write(changes)
+            table |= changes
+            chance.shuffle(keys)
+            if is_flushed:
+                store._rest.flush()
+        for count in (1, 2, 48, 200):
+            asked = chance.choices(keys, k=count)
+            assert store.get_all(asked) == list(map(table.get, asked))
