@@ -59,12 +59,11 @@ class Habit(Placing[HabitParameters]):
             if moment == "now"
             else _RANK_AHEAD[limit]
         )
-        listed = space.listed[0]
-        slots, scores = space.slots[:listed].tolist(), space.scores[:listed].tolist()
-        probabilities = space.probabilities[:listed].tolist()
+        slots, scores, probabilities = space.ranking(listed := space.listed[0])
+        ranking = slots.tolist(), scores.tolist(), probabilities.tolist()
         if limit > listed < len(self.items.recent):
-            self._add_unlearned(slots, scores, probabilities, limit)
-        return tuple.__new__(Ranking, (slots, scores, probabilities))  # Twice as fast as a call.
+            self._add_unlearned(*ranking, limit)
+        return tuple.__new__(Ranking, ranking)  # Twice as fast as a call.
 
     def _add_unlearned(
         self, slots: list[int], scores: list[float], probabilities: list[float], limit: int
