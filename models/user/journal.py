@@ -200,7 +200,10 @@ class Journal(Struct, array_like=True, gc=False):
         """Any event: it may be late, of the same instant as others, or a repeat."""
         if entry.time < self.newest - bounds.seconds:
             return Placement.BEYOND
-        segments, latest = self._segments(blobs), self._open_entries()
+        segments = self._segments(blobs)
+        # No copy of it has a time past its stamps and slack, so the open segment is not needed.
+        is_closed = bool(segments) and entry.span()[1] + entry.slack < segments[-1].last[0]
+        latest = [] if is_closed else self._open_entries()
         copies = _copies(entry, segments, latest, blobs)
         merged = merge([entry, *copies]) if copies else entry
         if copies == [merged] or any(is_export_of(copy, entry) for copy in copies):
@@ -225,7 +228,8 @@ class Journal(Struct, array_like=True, gc=False):
         self._store(at, entries, segments, blobs)
         self.size += 1 - len(copies)
         self.oldest = min(self.oldest, merged.time)
-        self.newest = latest[-1].time if latest else segments[-1].last[0]
+        if not is_closed:
+            self.newest = latest[-1].time if latest else segments[-1].last[0]
         if self.open_size >= _SEGMENT_EVENTS or len(self.open) > _OPEN_BYTES:
             self._close(blobs)
         blobs.touched = True
