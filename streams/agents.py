@@ -5,7 +5,7 @@ from faust.types import StreamT
 from nextpick.schemas import wire
 from nextpick.schemas.errors import Refusal
 from nextpick.streams.app import App
-from nextpick.streams.handlers import commands, events, imports, rounds, routing
+from nextpick.streams.handlers import arrays, commands, events, imports, rounds, routing
 from nextpick.streams.handlers.context import PartitionContext, Received, Steps
 from nextpick.streams.runtime.scheduler import Turn
 from nextpick.streams.sources.relay import Round
@@ -76,6 +76,6 @@ def _take_other(
     elif kind == routing.PARCEL:
         yield from imports.take_parcel(record, partition)
     elif parts:
-        yield from events.learn_array(parts, record, partition)
+        yield from arrays.learn_array(parts, record, partition)
     else:
         yield from commands.obey(record, partition)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from nextpick.models.config import ModelConfig, Running
 from nextpick.models.habit.prior import prior_for
-from nextpick.models.habit.queue import RANK, step
+from nextpick.models.habit.queue import RANK, bare_step, step
 from nextpick.models.habit.simd import Array, aligned
-from nextpick.models.habit.state import NOW, grow
+from nextpick.models.habit.state import AHEAD, NOW, grow
 from nextpick.models.habit.weights import NETWORK
 from nextpick.models.habit.workspace import of_thread
 from nextpick.models.jit import pinned
@@ -90,6 +90,12 @@ class PlainDomain(Struct, gc=False):
         listed = self.take(asked, owner, length, NO_TALLY, True, is_shown)
         return None if request.fill and of_thread.space.listed[0] < k else listed or None
 
+    def ahead(self, owner: Owner) -> Raw | None:
+        """Show the list that follows the latest event. Returns as `take` does."""
+        length = self.config.list_length
+        asked = bare_step(RANK, length, AHEAD), 0.0, b"", b""
+        return self.take(asked, owner, length, NO_TALLY, True)
+
     def take(
         self,
         usual: Usual,
@@ -118,7 +124,7 @@ class PlainDomain(Struct, gc=False):
             if -listed == steps.NO_SHORTCUT and self._catch_up(owner, whole):
                 at, stays = ALL_TAKEN, True
                 self._keep(whole)
-            elif -listed == steps.NEW_ITEM and self._add_item(whole, usual[2], owner, not length):
+            elif -listed == steps.NEW_ITEM and self._add_item(whole, usual[2], owner, tally):
                 stays = True
             elif -listed < steps.UNUSUAL:
                 grow(whole, -listed, body.state_start(whole))
@@ -181,12 +187,12 @@ class PlainDomain(Struct, gc=False):
         owner.is_saved = before[1]
         return True
 
-    def _add_item(self, whole: bytearray, name: bytes, owner: Owner, is_counted: bool) -> bool:
+    def _add_item(self, whole: bytearray, name: bytes, owner: Owner, tally: Tally) -> bool:
         """Not one that may be hidden, counts as popular, or evicts another.
 
-        The item of an event in a stored tail `is_counted` among the user's first already.
+        An event with no `tally` is from a stored tail, so its item has been counted already.
         """
-        items, least = Items(body.items_of(whole)), 0 if is_counted else FIRST_ITEMS
+        items, least = Items(body.items_of(whole)), 0 if tally is NO_TALLY else FIRST_ITEMS
         if self.stored.marks or not least <= len(items.recent) == len(items.names) < limits.ITEMS:
             return False
         items.add(json.decode(name))

@@ -5,7 +5,7 @@ import numpy as np
 from nextpick.models.habit import steps as habit
 from nextpick.models.habit.queue import RANK, STEP
 from nextpick.models.habit.simd import Array, Record, array_at, prefetch
-from nextpick.models.habit.state import AHEAD, NOW, User, open_user
+from nextpick.models.habit.state import AHEAD, User, open_user
 from nextpick.models.habit.workspace import LIST_BYTES
 from nextpick.models.jit import entry, inner
 from nextpick.models.plain import shown as lists
@@ -62,7 +62,7 @@ def _publish(
 ) -> tuple[int, int]:
     """Write what is shown, and then the list as JSON. Returns where each ends."""
     step, user = array_at(steps, 0, (1,), STEP)[0], open_user(body.state)
-    moment, limit = (NOW + 0, step.row + 0) if step.kind == RANK else (AHEAD + 0, length)
+    moment, limit = (step.option + 0, step.row + 0) if step.kind == RANK else (AHEAD + 0, length)
     items, (pinned, hidden) = user.items[: user.headers[0].rows], open_marks(marks)
     habit.score(nets, work, body.state, 0, steps, 0, moment)
     has_pinned = list_marked(items, pinned[:limit], hidden, limit, work)
@@ -120,7 +120,9 @@ def take(
 ) -> tuple[int, int, int, int]:
     """Take the head's shortcut from byte `at` on, and then the input, if it has a step.
 
-    With a list `length`, an event is scored, and a list is made if habit knows enough items.
+    With a `tally`, an event is scored against the lists shown, and uses them up. With a `length`,
+    a list is made if habit knows enough items.
+
     Returns where in `space` the list's JSON begins, where it ends and the new head begins, where
     that ends, and `events_seen` with the tail. If it stops, returns minus the cause, and then `at`.
     """
@@ -150,8 +152,10 @@ def take(
         if stop:
             return -stop, at, 0, 0
         touch(body, slot, step.time)
-        if length and step.kind == SELECTED:
-            lists.add_score(shown, slot, events_seen + count, tally)
+        if len(tally.latest):
+            if step.kind == SELECTED:
+                lists.add_score(shown, slot, events_seen + count, tally)
+            shown = out[:0]
         row, count = slot + 1, count + 1
     listed = end = 0
     if length:

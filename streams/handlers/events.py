@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from operator import attrgetter
 
 from nextpick.models.config import Running
 from nextpick.models.plain import shown
@@ -14,7 +13,7 @@ from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event
 from nextpick.schemas.records import Call, Usage
 from nextpick.streams.handlers.context import PartitionContext, Received, Steps
-from nextpick.streams.handlers.routing import if_local, local_user
+from nextpick.streams.handlers.routing import if_local
 from nextpick.streams.monitoring.accuracy import Scoreboard
 from nextpick.streams.monitoring.trials import scored
 from nextpick.streams.state.user import User
@@ -86,41 +85,3 @@ def count_for_trial(user: User, running: Running, event: Event, tally: shown.Tal
     if event.is_selection and (positions := tally.latest.tolist())[0] >= 0:
         with suppress(Refusal), user.changing_head() as head:  # Opening it will report damage.
             head.scores = scored(head.scores or {}, event.domain, running, positions, event.time)
-
-
-def learn_array(parts: list[bytes], record: Received, context: PartitionContext) -> Steps:
-    """Learn one user's events in time order, then publish a list for each domain that changed."""
-    decode = decoder(record.topic, context)
-    events, places, refused, spelled = [], {}, [], ""
-    for index, part in enumerate(parts):
-        try:
-            given = decode(part)
-            events.append(context.normaliser.event(given, record.arrival))
-            places[id(events[-1])], spelled = index, str(given.user)
-        except Refusal as refusal:
-            refused.append((index, refusal))
-        if index % 256 == 255:
-            yield
-    if len({event.user for event in events}) > 1:
-        raise Refusal("invalid_field", "an array holds one user's events, but `user` varies")
-    if events:
-        user = local_user(events[0].user, spelled, record, context)
-        if user is None:
-            return
-        latest = {}
-        with context.users.holding(user.opened()):
-            for count, event in enumerate(sorted(events, key=attrgetter("time")), 1):
-                try:
-                    if learn(user, event, record.arrival, context, alone=len(parts) == 1):
-                        latest[event.domain] = event.time
-                except Refusal as refusal:
-                    refused.append((places[id(event)], refusal))
-                if count % 8 == 0:
-                    yield
-        for domain in user.profile.domains.values():
-            domain.pause()
-        yield from context.rebuilding(user, record.arrival)
-        for name, time in latest.items():
-            context.publish_ahead(user, user.profile.view(name), time, record)
-    for index, cause in refused:
-        context.reject(record, cause, parts[index], index)

@@ -79,6 +79,8 @@ def records(chance, count):
                 domain = chance.choice(["app", "app", "call"])
                 run.append(usage(user, when, item, command=action, domain=domain, **more))
             sent.append((topic, run[-1]))
+        if topic != TOPICS.commands and chance.random() < 0.3:  # As an array for each user.
+            run = [own for user in USERS if (own := [e for e in run if e["user"] == user])]
         runs.append((topic, run))
         if chance.random() < 0.02:
             topic, again = chance.choice(sent[-100:])
@@ -265,6 +267,41 @@ def test_a_simple_request_does_not_open_the_user(asked):
     assert by_user(benches[0]) == by_user(benches[1])
     ours, theirs = (sorted(bench.metrics.scoreboard.tallies()) for bench in benches)
     assert ours == theirs
+
+
+@pytest.mark.parametrize("length", [1, 3, 20, 300])
+def test_an_array_opens_its_user_only_if_it_is_long(length):
+    benches = [established(config=made()) for made in (ModelConfig, never_plain)]
+    array = [usage("u", 10**5 - n, f"app{n * n % 5}") for n in range(length)]
+    for bench in benches:
+        fail_over(bench)
+        assert len(bench.events([*array, {"user": "u"}])) == 2
+    assert benches[0].users.cached["u"].is_open == (length == 300)
+    for bench in benches:
+        bench.events(usage("u", 10**6, "app1"))
+    assert by_user(benches[0]) == by_user(benches[1])
+    ours, theirs = (sorted(bench.metrics.scoreboard.tallies()) for bench in benches)
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("capacity", [0, 5])
+@pytest.mark.parametrize("action", ["predict", "hide", "forget"])
+def test_a_command_in_an_array_s_pause_loses_nothing(action, capacity):
+    benches = [established(config=made()) for made in (ModelConfig, never_plain)]
+    value = json.dumps([usage("u", 10**5 + n, f"app{n % 5}") for n in range(20)]).encode()
+    for bench in benches:
+        bench.users.capacity = capacity
+        fail_over(bench)
+        steps = take([Received(TOPICS.usage, 0, None, value, NOW, "", [])], bench.context)
+        next(steps)
+        bench.command(action, item="app1")
+        bench.events(usage("other", 0, "a"))
+        list(steps)
+        bench.checkpoint()
+    assert by_user(benches[0]) == by_user(benches[1])
+    ours, theirs = (stored_profile(bench.table, "u", bench.config) for bench in benches)
+    assert contents(ours) == contents(theirs)
+    assert ours.view("app").events_seen == (0 if action == "forget" else 220)
 
 
 def test_a_busy_user_is_plain_again_before_any_checkpoint():
