@@ -4,7 +4,19 @@ from pathlib import Path
 
 import click
 
-from benchmarks import api, backup, commands, features, inputs, model, order, scale, service, trial
+from benchmarks import (
+    api,
+    backup,
+    commands,
+    features,
+    inputs,
+    model,
+    order,
+    scale,
+    service,
+    trial,
+    uncached,
+)
 from benchmarks.results import say
 from nextpick.deploy.broker import LocalKafka, free_port
 from nextpick.schemas import synthetic
@@ -16,6 +28,7 @@ ON_KAFKA = {
     "kafka-streams": scale.beside_kafka_streams,
     "controls": scale.with_controls,
     "users": scale.many_users,
+    "uncached": uncached.run,
     "memory": scale.memory,
     "api": api.run,
     "late": order.lateness,

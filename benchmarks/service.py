@@ -41,7 +41,7 @@ def encoded(groups):
     ]
 
 
-def produce(rig, records, rate=None):
+def produce(rig, records, rate=None, topic="usage"):
     """With a rate, a few milliseconds' worth at a time, whether or not Kafka has confirmed them."""
     home = lru_cache(4096)(partial(partition_of, partitions=rig.partitions))
 
@@ -49,7 +49,7 @@ def produce(rig, records, rate=None):
         async with producing(Connection(brokers=rig.brokers)) as producer:
             outbox, start = Outbox(producer), time.perf_counter()
             for number, (key, value) in enumerate(records, 1):
-                outbox.add(rig.topics.usage, home(key), key.encode(), value)
+                outbox.add(getattr(rig.topics, topic), home(key), key.encode(), value)
                 if number % (round(rate * 0.004) if rate else 2000) == 0:
                     await outbox.send()
                     await asyncio.sleep(start + number / rate - time.perf_counter() if rate else 0)
