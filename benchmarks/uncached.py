@@ -1,6 +1,7 @@
 """What each kind of record costs a worker when its user is in no cache."""
 
 import signal
+import time
 
 import msgspec
 
@@ -17,6 +18,7 @@ def records(user, coming):
     event, asked = events[0], events[0] | {"command": "predict"}
     return {
         "event": event,
+        "event from a fast clock": event | {"timestamp": time.time() + 3600},
         "array of 3": events[:3],
         "array of 10": events,
         "predict": asked,

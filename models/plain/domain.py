@@ -29,7 +29,8 @@ from nextpick.schemas import limits
 from nextpick.schemas.errors import Refusal
 from nextpick.schemas.events import Event, Request
 
-_NOTHING: Usual = b"", 0.0, b"", b""
+_NO_EVENT = b"", b"", 0.0
+_NOTHING: Usual = b"", 0.0, *_NO_EVENT
 
 _as_json, _inflate = json.Encoder().encode, lz4.block.decompress
 _take = pinned(
@@ -63,7 +64,8 @@ class PlainDomain(Struct, gc=False):
     def admit(self, event: Event, arrival: float, owner: Owner) -> Usual | None:
         """If it looks usual, what to `take`."""
         stored, time, offset = self.stored, event.time, event.offset
-        if time <= stored.after or event.stamp or not event.item:
+        stamp = event.stamp or time
+        if time <= stored.after or stamp <= stored.last_stamp or not event.item:
             return None
         if event.direction and not stored.has_calls:
             return None
@@ -77,7 +79,7 @@ class PlainDomain(Struct, gc=False):
             return None
         entry, kind = Entry.of(event), KINDS[event.direction]
         packed = step(entry, time + offset * 60, event.context, kind, 0, 0, event.duration)
-        return packed, arrival, _as_json(event.item), encode(entry)
+        return packed, arrival, _as_json(event.item), encode(entry), stamp
 
     def answer(self, request: Request, owner: Owner, is_shown: bool) -> Raw | None:
         """The list for a request that `is_simple`, as JSON, unless that takes the `Profile`."""
@@ -86,14 +88,14 @@ class PlainDomain(Struct, gc=False):
             return None
         k, offset = request.k or length, request.offset
         local = time + 60 * (self._usual_offset(time) if offset is None else offset)
-        asked = step(request, local, request.context, RANK, k, NOW), request.arrival, b"", b""
+        asked = step(request, local, request.context, RANK, k, NOW), request.arrival, *_NO_EVENT
         listed = self.take(asked, owner, length, NO_TALLY, True, is_shown)
         return None if request.fill and of_thread.space.listed[0] < k else listed or None
 
     def ahead(self, owner: Owner) -> Raw | None:
         """Show the list that follows the latest event. Returns as `take` does."""
         length = self.config.list_length
-        asked = bare_step(RANK, length, AHEAD), 0.0, b"", b""
+        asked = bare_step(RANK, length, AHEAD), 0.0, *_NO_EVENT
         return self.take(asked, owner, length, NO_TALLY, True)
 
     def take(
@@ -146,6 +148,7 @@ class PlainDomain(Struct, gc=False):
         stored, (count, entries), events = self.stored, tail, decoded(tail)
         stored.events_seen, stored.room = stored.events_seen + count, stored.room - count
         stored.after, stored.ids = events[-1].time, stored.ids + packed_ids(events)
+        stored.last_stamp = events[-1].span()[1]
         earlier, before = old.unentered or (0, b"")
         unentered = earlier + count, memoryview(b"".join((before, entries)))
         return replace(stored, block=deflated(self.body), unentered=unentered)
@@ -165,7 +168,7 @@ class PlainDomain(Struct, gc=False):
 
     def _may_have(self, event: Event, owner: Owner) -> bool:
         packed, stored = encode(event.id), self.stored
-        if event.time <= stored.after_with_id or packed in stored.ids:
+        if (event.stamp or event.time) <= stored.after_with_id or packed in stored.ids:
             return True
         return packed in head.without_shortcuts(owner.packed_head)
 

@@ -19,7 +19,7 @@ from nextpick.models.user.snapshot import FORMAT
 # have stored since the snapshot, and `active` is the arrival of the user's latest input.
 START = np.dtype([("format", "u1"), ("logged", "<u4"), ("rewritten", "<u4"), ("active", "<f8")])
 SECTION = np.dtype([("kind", "u1"), ("name", "<u2"), ("number", "<u4"), ("size", "<u4")])
-# A tail's `number` is of its events. A shortcut has that many bytes of steps, and then lessons.
+# A tail's `number` is of its events. A shortcut has that many bytes of steps, lessons, and a stamp.
 ABOUT, SHOWN, TAIL, SHORTCUT = range(4)
 SNAPSHOT_DUE = 2**30  # As `rewritten`.
 

@@ -30,10 +30,11 @@ from nextpick.models.user.items import NO_SLOT
 UNUSUAL, NO_SHORTCUT, NEW_ITEM = range(5, 8)  # Why `take` stops, besides habit's shortages.
 ALL_TAKEN = 2**30
 
-# habit's step, the arrival, and of an event its item as JSON and its entry. Its step has no row.
-Usual = tuple[bytes, float, bytes, bytes]
+# habit's step and the arrival. Of an event, also its item as JSON, its entry, and its stamp: the
+# time that its record gave. Its step has no row.
+Usual = tuple[bytes, float, bytes, bytes, float]
 
-_STEP_SIZE, _START_SIZE = STEP.itemsize, START.itemsize
+_STEP_SIZE, _START_SIZE, _STAMP_SIZE = STEP.itemsize, START.itemsize, 8
 _GROWTH = 2**16  # More than one event adds to a head, with its domain's first lessons.
 
 
@@ -54,6 +55,13 @@ def _replay(
             assert len(shortcut) - size >= lessons_size(open_user(body.state))
             copy_lessons(open_user(body.state), shortcut[size:], True)
     return 0, at
+
+
+@inner
+def _follows(time: float, stamp: float, body: Body, shortcut: Array) -> bool:
+    """Whether an event is later than the tail's last by both. Otherwise it may be a repeat."""
+    last_stamp = array_at(shortcut, len(shortcut) - _STAMP_SIZE, (1,), np.float64)[0]
+    return bool(time > body.times[body.recent[0]] and stamp > last_stamp)
 
 
 @inner
@@ -78,7 +86,7 @@ def _write_head(
     out: Array,
 ) -> int:  # fmt: skip
     """The head with these lists and, given a `row`, with the event. Returns its size."""
-    (step, arrival, _, added), last = usual, SHORTCUT if row else SHOWN
+    (step, arrival, _, added, stamp), last = usual, SHORTCUT if row else SHOWN
     count, tail = section(head, TAIL, domain)
     at = put_kept(out, put(out, 0, head[:_START_SIZE]), head, domain, last, False)
     at = put(out, put_section(out, at, SHOWN, domain, 0, len(shown)), shown)
@@ -92,12 +100,13 @@ def _write_head(
     if not row:
         return at
     size, shortcut = section(head, SHORTCUT, domain)
-    steps, lessons = size + len(step), lessons_size(user)
-    at = put(out, put_section(out, at, SHORTCUT, domain, steps, steps + lessons), shortcut[:size])
+    steps, rest = size + len(step), lessons_size(user) + _STAMP_SIZE
+    at = put(out, put_section(out, at, SHORTCUT, domain, steps, steps + rest), shortcut[:size])
     end = put(out, at, step)
     array_at(out, at, (1,), STEP)[0].row = row
     copy_lessons(user, out[end:], False)
-    return end + lessons
+    array_at(out, end + rest - _STAMP_SIZE, (1,), np.float64)[0] = stamp
+    return end + rest
 
 
 @entry
@@ -143,7 +152,7 @@ def take(
         return -UNUSUAL, at, 0, 0
     step, shown, row = array_at(steps, 0, (1,), STEP)[0], section(head, SHOWN, domain)[1], 0
     if step.kind != RANK:
-        if count >= room or (count and step.time <= body.times[body.recent[0]]):
+        if count >= room or (count and not _follows(step.time, usual[4], body, shortcut)):
             return -UNUSUAL, at, 0, 0
         slot = find(body, usual[2])
         if slot == NO_SLOT:

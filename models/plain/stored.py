@@ -40,6 +40,7 @@ class StoredDomain(Struct, array_like=True, gc=False):
     oldest: float = 0.0  # Of the journal.
     # A tail that the block has learned, and that the journal takes when the user is next opened.
     unentered: tuple[int, memoryview] | None = None
+    last_stamp: float = 0.0  # The time that an event's record gives must be later than this.
 
 
 class Stored(Struct, array_like=True, gc=False):
@@ -98,12 +99,12 @@ def _plain(
     if domain.unsettled:  # The event that pays for the rebuild is not usual.
         owed = min(journal.size, bounds.events) - domain.credit if bounds.seconds == inf else 0
         room = min(room, int(owed / rebuild.ORDERED_CREDIT) - 1)
-    after = max(journal.newest, journal.last_stamp, domain.last.time, profile.forgotten)
+    after = max(journal.newest, domain.last.time, profile.forgotten)
     if controls := domain.controls:  # None of them may mean a later event.
         undone = (undo.time + limits.RETRY_SECONDS for undo in controls.undos[-1:])
         after = max([after, *controls.removed.values(), *undone])
     return StoredDomain(
         domain.running.signature, block, domain.events_seen, room, after,
         journal.last_closed_stamp + limits.RETRY_SECONDS, journal.open_ids(), offset,
-        domain.has_calls, marks, journal.oldest,
+        domain.has_calls, marks, journal.oldest, None, journal.last_stamp,
     )  # fmt: skip

@@ -99,7 +99,7 @@ class Journal(Struct, array_like=True, gc=False):
         return len(set(ids)) == len(ids) and not any(map(self.open.__contains__, ids))
 
     def add_run(self, entries: list[Entry], blobs: Blobs, bounds: Bounds) -> None:
-        """As `add` for each. They have no stamps, are no repeats, and are each the latest."""
+        """As `add` for each. They are no repeats, and each is the latest by time and by stamp."""
         at = 0
         while at < len(entries):
             # Up to the entry that closes the segment, or has old ones dropped.
@@ -110,7 +110,7 @@ class Journal(Struct, array_like=True, gc=False):
                 self.open += packed
                 self.open_size, self.size = self.open_size + len(run), self.size + len(run)
                 self.oldest, self.newest = min(self.oldest, run[0].time), run[-1].time
-                self.last_stamp, at = max(self.last_stamp, self.newest), at + len(run)
+                self.last_stamp, at = max(self.last_stamp, run[-1].span()[1]), at + len(run)
             else:
                 self.add(entries[at], blobs, bounds)
                 at += 1

@@ -21,7 +21,7 @@ from nextpick.streams.agents import take
 from nextpick.streams.handlers.context import Received
 from nextpick.streams.state.layout import HEAD, SNAPSHOT, decode_head, user_key
 from nextpick.streams.state.users import Users
-from tests.rig import Table, call, contents, stored_profile, usage
+from tests.rig import T0, Table, call, contents, stored_profile, usage
 from tests.streams.bench import NOW, TOPICS, Bench
 
 USERS = ["u0", "u1", "u2"]
@@ -45,14 +45,18 @@ def never_plain(**setup):
 
 
 def records(chance, count):
-    """Runs of records, by topic. Nearly all are usual, and some are not in each way."""
+    """Runs of records, with topic and arrival. Nearly all are usual, and some not in each way."""
     runs, second, offsets, sent = [], 0, dict.fromkeys(USERS), []
+    fast = dict.fromkeys(USERS, 0)
     while len(sent) < count:
         topic = chance.choices(TOPICS.inputs, [10, 3, 2])[0]
         run = []
         for _ in range(1 if topic == TOPICS.commands else chance.randint(1, 8)):
             user, second = chance.choice(USERS), second + chance.choice([0, *[7, 100, 3000] * 30])
             when = second - (chance.random() < 0.01) * chance.randrange(10**5)
+            if chance.random() < 0.02:
+                fast[user] = chance.choice([0, 0, 50, 5000, 50_000])
+            when += fast[user]
             item = NAMES[int(len(NAMES) * chance.random() ** 2)]
             if chance.random() < 0.005:
                 offsets[user] = chance.choice([60, -300])
@@ -81,10 +85,11 @@ def records(chance, count):
             sent.append((topic, run[-1]))
         if topic != TOPICS.commands and chance.random() < 0.3:  # As an array for each user.
             run = [own for user in USERS if (own := [e for e in run if e["user"] == user])]
-        runs.append((topic, run))
-        if chance.random() < 0.02:
-            topic, again = chance.choice(sent[-100:])
-            runs.append((topic, [again]))
+        runs.append((topic, run, T0 + second + 0.5))
+        if chance.random() < 0.1:
+            topic, again = chance.choice(sent[-chance.choice([3, 100]) :])
+            second += chance.choice([1, 100])
+            runs.append((topic, [again], T0 + second + 0.5))
     return runs
 
 
@@ -112,9 +117,9 @@ def test_lists_scores_and_state_are_those_of_a_profile(setup, seed, capacity, ch
     opened = Bench(config=never_plain(**SETUPS[setup]))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(PlainDomain, "take", lambda *given: usual.append(1) or learn(*given))
-        for topic, run in records(chance, 1500):
+        for topic, run, arrival in records(chance, 1500):
             for bench in (plain, opened):
-                bench.take_all(topic, run)
+                bench.take_all(topic, run, arrival=arrival)
             if chance.random() < checkpoints:
                 plain.checkpoint()
             if chance.random() < 0.02:
@@ -302,6 +307,20 @@ def test_a_command_in_an_array_s_pause_loses_nothing(action, capacity):
     ours, theirs = (stored_profile(bench.table, "u", bench.config) for bench in benches)
     assert contents(ours) == contents(theirs)
     assert ours.view("app").events_seen == (0 if action == "forget" else 220)
+
+
+@pytest.mark.parametrize("count", [1, 5, 70])
+@pytest.mark.parametrize("delay", [1, 1000])
+@pytest.mark.parametrize("between", [lambda _: None, Bench.checkpoint, fail_over])
+def test_events_from_a_fast_clock_are_usual_and_known_when_they_come_again(count, delay, between):
+    bench, seconds = established(), range(10**5, 10**5 + count)
+    fail_over(bench)
+    for second in seconds:
+        assert bench.events(usage("u", second + 300, "app1"), arrival=T0 + second)
+        assert not bench.users.cached["u"].is_open
+        between(bench)
+    assert not bench.events(usage("u", second + 300, "app1"), arrival=T0 + second + delay)
+    assert bench.metrics.duplicates == 1
 
 
 def test_a_busy_user_is_plain_again_before_any_checkpoint():
