@@ -34,6 +34,7 @@ def disturb(brokers, folder, plan, seed, without="", events=0, rate=1000, say=pr
             for number, name in enumerate(plan(sorted(faults)), 1):
                 site.is_quiet.clear()
                 time.sleep(1 + 2 * site.chance.random())
+                assert load.is_alive(), "the harness's own publisher has stopped"
                 now = time.strftime("%X", time.gmtime())
                 say(f"{now} UTC, fault {number}: {name}, after {load.events:,} events")
                 faults[name]()
