@@ -34,9 +34,9 @@ def records(user, coming):
 def run(broker, events, _):
     """Each user first has an event that is not timed. The worker waits while a kind is sent."""
     made = templates(events)
+    users = {f"user{n}": template_of(made, n).coming for n in range(USERS)}
     say(f"µs CPU for one record from each of {USERS:,} established users who are in no cache")
     for kind, example in records("", made[0].coming).items():
-        users = {f"user{n}": template_of(made, n).coming for n in range(USERS)}
         sent = [(u, msgspec.json.encode(records(u, coming)[kind])) for u, coming in users.items()]
         with fresh_topics(broker) as rig:
             seed_changelog(rig, made, USERS)
